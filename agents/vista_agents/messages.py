@@ -1,0 +1,72 @@
+"""What passes between a model and the harness, on any back end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool as a model sees it. `schema` is the JSON schema of its arguments."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A model's call of a tool. `arguments` is the raw text if the model wrote no valid JSON object."""
+
+    id: str
+    name: str
+    arguments: Mapping[str, Any] | str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG with the label that goes just before it. `source` says where in the memory it came from."""
+
+    label: str
+    png: bytes = field(repr=False)
+    source: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the model is shown: text (JSON, for a tool's result), then pictures."""
+
+    text: str
+    pictures: tuple[Picture, ...] = ()
+    is_error: bool = False
+
+    @property
+    def images(self) -> list[bytes]:
+        """The pictures as PNG bytes."""
+        return [picture.png for picture in self.pictures]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens and US dollars. `input_tokens` includes the cached ones; a `cost` of `None` is unknown, not free."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )

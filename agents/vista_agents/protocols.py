@@ -1,0 +1,165 @@
+"""The contracts between an agent, an environment and a visual memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import gymnasium as gym
+
+from vista_agents.messages import Tool
+from vista_agents.transcript import Transcript
+
+type Region = tuple[int, int, int, int]
+"""`(x, y, width, height)` in the observation's coordinates."""
+
+
+class Agent(Protocol):
+    """Anything that can play an episode.
+
+    Three members are optional. `settings` is a JSON-like mapping that is stored with the run and must be the same on
+    resume. `check()` raises `SetupError` if the agent cannot play, and is called before anything is recorded.
+    `priced` is false if the agent cannot tell what it spends, so that a cap on cost is refused.
+    """
+
+    def play(self, env: gym.Env[Any, Any], context: Context) -> None:
+        """Step `env`, which is already reset or replayed, until the episode ends; return early to give up."""
+
+
+class Context(Protocol):
+    """What a run tells its agent, and how the agent reports back."""
+
+    @property
+    def observation(self) -> Any:
+        """The current observation."""
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The current `info`."""
+
+    @property
+    def folder(self) -> Path:
+        """The run folder. An agent may keep files of its own there, to find them again on resume."""
+
+    @property
+    def seed(self) -> int:
+        """The run's seed."""
+
+    @property
+    def transcript(self) -> Transcript:
+        """The run's append-only log."""
+
+    def log(self, text: str) -> None:
+        """Add a line to the transcript, at the current turn."""
+
+    def record_usage(
+        self,
+        *,
+        input_tokens: int = 0,
+        output_tokens: int = 0,
+        cache_read_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        cost: float | None = None,
+    ) -> None:
+        """Count one model request, then raise `Stop` if a budget is spent.
+
+        `input_tokens` includes the cached ones. `cost` is in US dollars; `None` means unknown, not free.
+        """
+
+    def wait(self, seconds: float) -> None:
+        """Sleep, but raise `Stop` as soon as the run's time is up. `wait(0)` only checks the budgets."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a task adds to the standard prompt and tools. Controls may carry one as `brief`."""
+
+    objective: str | None = None
+    """Told to the model as its goal. Without one, the model is told to work out the game and finish it."""
+    frames: int = 1
+    """How many of a turn's frames are shown unasked."""
+    tools: frozenset[str] | None = None
+    """The only tools, besides the action tool, that the task's protocol allows; `None` allows all."""
+    reply_argument: str | None = None
+    """If set, a model's reply that calls no tool is tried as this argument of the action tool."""
+
+
+class Controls(Protocol):
+    """How a model acts in an environment. The harness finds it as the env's `controls` attribute.
+
+    Two members are optional: `brief`, a `Brief`; and `describe(action)`, which gives tool arguments for an action
+    that was taken without the tool.
+    """
+
+    @property
+    def tool(self) -> Tool:
+        """The action tool."""
+
+    def encode(self, arguments: Mapping[str, Any]) -> Any:
+        """Turn a call into an action that is legal now, or raise a `ValueError` that says what is."""
+
+    def status(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        """Pick what a model may be told of `info`, as JSON values.
+
+        Past turns' `info` comes from the memory, with lists in place of arrays and tuples. If the result has
+        `levels_completed`, a rise in it is a new level.
+        """
+
+
+class TurnRecord(Protocol):
+    """What the memory knows of one turn, frames aside."""
+
+    @property
+    def turn(self) -> int: ...
+    @property
+    def action(self) -> Any: ...
+    @property
+    def call(self) -> Mapping[str, Any] | None: ...
+    @property
+    def reward(self) -> float: ...
+    @property
+    def terminated(self) -> bool: ...
+    @property
+    def truncated(self) -> bool: ...
+    @property
+    def frame_count(self) -> int: ...
+    @property
+    def info(self) -> Mapping[str, Any]: ...
+
+
+class MemoryReader(Protocol):
+    """Every frame of the current episode. The harness finds it as the env's `memory` attribute.
+
+    Negative turns and frames count from the end. One out of range is an `IndexError`, and a region out of range a
+    `ValueError`; both name the valid range.
+    """
+
+    @property
+    def live(self) -> bool:
+        """Whether the env was reset and its episode has not ended."""
+
+    def __len__(self) -> int:
+        """The number of turns; turn 0 is the reset."""
+
+    def history(self, start: int = 0, end: int | None = None) -> Sequence[TurnRecord]:
+        """The records of turns `start` to `end`, exclusive."""
+
+    def frames(self, turn: int) -> Sequence[Any]:
+        """A turn's frames, as the env returned them."""
+
+    def size(self, turn: int, frame: int = -1) -> tuple[int, int]:
+        """A frame's width and height, in the observation's coordinates."""
+
+    def inspect(self, turn: int, frame: int = -1, region: Region | None = None) -> Any:
+        """A frame as the agent saw it, cropped and enlarged: an array, or text."""
+
+    def show(self, turn: int, frame: int = -1, region: Region | None = None) -> bytes | str:
+        """`inspect`, in the form that a model takes: PNG bytes, or text."""
+
+    def read_pixels(self, turn: int, frame: int = -1, region: Region | None = None, *, rows: int, columns: int) -> Any:
+        """Samples at the centres of `rows` by `columns` bins: RGB triples, or a text frame's cells."""
+
+    def announce(self, call: Mapping[str, Any] | None) -> None:
+        """Keep these tool arguments with the next turn, so that history can show an action as it was asked for."""

@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+# No test, and no process that one starts, may find a real key or a real server.
+for name in list(os.environ):
+    if name.startswith(("ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "CLAUDE", "CODEX_", "ARC_")):
+        del os.environ[name]
+os.environ.update(ARC_BASE_URL="http://127.0.0.1:9", SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
+
+EXCUSED_IN_CI = ("needs the official games", "needs the AI GameStore games")
+"""The only inputs that `.ci/run` cannot install."""
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return forbid_skip((yield))
+
+
+def forbid_skip(report):
+    if report.skipped and os.environ.get("VISTA_FORBID_SKIPS"):
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
+        if not any(excuse in reason for excuse in EXCUSED_IN_CI):
+            report.outcome, report.longrepr = "failed", f"This test may not skip in CI. {reason}"
+    return report

@@ -1,0 +1,44 @@
+"""The `vista-gym` command. Each subcommand is a module here, whose `command` is a thin call of the Python API."""
+
+import importlib
+import importlib.util
+import os
+import sys
+
+import typer
+
+COMMANDS = (
+    "demo", "games", "run", "mcp", "play", "sweep", "report", "view", "export", "import_", "verify", "submit", "bench",
+    "setup",
+)  # fmt: skip
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="ARC-AGI-3 games as Gymnasium environments, with a visual memory and the VISTA agent.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for module in COMMANDS:
+        if importlib.util.find_spec(f"{__name__}.{module}") is None:
+            continue
+        command = importlib.import_module(f"{__name__}.{module}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=module)
+        else:
+            app.command(module.rstrip("_"))(command)
+    return app
+
+
+def main() -> None:
+    """Run the command line. A failure is one message and exit status 1; `VISTA_TRACEBACK=1` shows the traceback."""
+    try:
+        build_app()(prog_name="vista-gym")
+    except Exception as error:
+        if os.environ.get("VISTA_TRACEBACK"):
+            raise
+        plain = isinstance(error, ValueError | OSError | RuntimeError | ImportError)
+        print(f"Error: {error}" if plain else f"Error: {type(error).__name__}: {error}", file=sys.stderr)
+        sys.exit(1)

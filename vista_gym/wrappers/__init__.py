@@ -1,0 +1,1 @@
+"""Gymnasium wrappers. Each is also a name in `vista_gym`."""

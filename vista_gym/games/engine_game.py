@@ -1,0 +1,68 @@
+"""The built-in games as an arcengine game.
+
+The env loads this file from source, on either copy of the engine, so its imports are absolute.
+"""
+
+import numpy as np
+from arcengine import ARCBaseGame, Camera, Level, RenderableUserDisplay
+
+from vista_gym.games import generate
+from vista_gym.games.drawing import MAROON, PINK, SIZE, Grid, blank
+
+
+class Screen(RenderableUserDisplay):
+    """Shows the level's picture, with the actions that are left as a bar along the bottom edge."""
+
+    def __init__(self) -> None:
+        self.picture: Grid = blank(0)
+        self.bar = SIZE
+
+    def render_interface(self, frame: np.ndarray) -> np.ndarray:
+        frame[:] = self.picture
+        frame[-1, : self.bar] = PINK
+        frame[-1, self.bar :] = MAROON
+        return frame
+
+
+class GeneratedGame(ARCBaseGame):
+    """Plays the levels that `seed` draws for the game `name`."""
+
+    def __init__(self, name: str, seed: int = 0) -> None:
+        self.puzzles = generate(name, seed)
+        self.baseline_actions = tuple(len(puzzle.solution) for puzzle in self.puzzles)
+        self.screen = Screen()
+        super().__init__(
+            game_id=f"gen-{name}",
+            levels=[Level() for _ in self.puzzles],
+            camera=Camera(interfaces=[self.screen]),
+            available_actions=list(self.puzzles[0].actions),
+            seed=seed,
+        )
+
+    def on_set_level(self, level: Level) -> None:
+        self.puzzle = self.puzzles[self.level_index]
+        self.actions_left = self.puzzle.budget
+        self.animation: list[object] = []
+        self._show(self.puzzle.start)
+
+    def step(self) -> None:
+        if not self.animation:
+            action = (self.action.id.value, self.action.data.get("x", 0), self.action.data.get("y", 0))
+            if action[0] not in self.puzzle.actions:
+                self.complete_action()
+                return
+            self.actions_left -= 1
+            self.animation = list(self.puzzle.act(self.position, action))
+        self._show(self.animation.pop(0))
+        if self.animation:
+            return
+        if self.puzzle.won(self.position):
+            self.next_level()
+        elif self.puzzle.lost(self.position) or not self.actions_left:
+            self.lose()
+        self.complete_action()
+
+    def _show(self, position: object) -> None:
+        self.position = position
+        self.screen.picture = self.puzzle.draw(position)
+        self.screen.bar = SIZE * self.actions_left // self.puzzle.budget

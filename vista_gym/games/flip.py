@@ -1,0 +1,185 @@
+"""gen-flip: click tiles until the board matches the small picture beside it.
+
+Controls: ACTION6. A click turns the tiles that the clicked tile's mark points to; the seed draws the marks.
+Later levels: marks that reach neighbours, mixed marks, unmarked tiles that only a neighbour turns, and a third colour.
+Lost by: the action budget.
+Baseline: the fewest clicks. Clicks commute, so the solver finds them by elimination, modulo the number of colours.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from vista_gym.games.drawing import BLACK, BRIGHT, GREYS, SIZE, Cell, Greys, Grid, blank, fill, panel
+from vista_gym.games.rules import CLICK, Action, Dice, Puzzle
+
+TILE, PITCH, SMALL_PITCH = 9, 10, 4
+
+type Mark = tuple[Cell, ...]
+"""The tiles that a click turns, relative to the clicked one."""
+
+DOT: Mark = ((0, 0),)
+MARKS: tuple[Mark, ...] = (
+    ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)),
+    ((0, 0), (-1, -1), (1, -1), (-1, 1), (1, 1)),
+    ((0, 0), (-1, 0), (1, 0)),
+    ((0, 0), (0, -1), (0, 1)),
+    ((0, 0), (1, 0), (0, 1)),
+    ((0, 0), (-1, 0), (0, 1)),
+    ((0, 0), (1, 0), (0, -1)),
+    ((0, 0), (-1, 0), (0, -1)),
+)
+
+
+class Plan(NamedTuple):
+    size: int
+    clicks: int
+    marks: int
+    """How many kinds of mark, besides the dot that turns its own tile alone."""
+    holes: int = 0
+    unmarked: int = 0
+    colours: int = 2
+
+
+PLANS = (
+    Plan(size=2, clicks=3, marks=0),
+    Plan(size=3, clicks=3, marks=1, holes=1),
+    Plan(size=4, clicks=5, marks=2, holes=3),
+    Plan(size=4, clicks=6, marks=3, holes=1, unmarked=3),
+    Plan(size=3, clicks=6, marks=2, holes=1, colours=3),
+    Plan(size=4, clicks=9, marks=4, holes=1, unmarked=3, colours=3),
+)
+
+
+class Look(NamedTuple):
+    greys: Greys
+    colours: Sequence[int]
+    picture_on_left: bool
+
+
+class State(NamedTuple):
+    colours: tuple[int, ...]
+    turning: tuple[int, ...] = ()
+    """The tiles that are seen edge on, for one frame."""
+
+
+@dataclass
+class Flip(Puzzle[State]):
+    actions = (CLICK,)
+
+    look: Look
+    plan: Plan
+    marks: dict[Cell, Mark]
+    """A tile's number is its place in this dictionary."""
+    start: State
+    target: tuple[int, ...] = ()
+
+    def act(self, state: State, action: Action) -> list[State]:
+        _, x, y = action
+        for (left, top), turned in zip(self.corners, self.effects, strict=True):
+            if turned and left <= x < left + TILE and top <= y < top + TILE:
+                colours = ((colour + (tile in turned)) % self.plan.colours for tile, colour in enumerate(state.colours))
+                return [State(state.colours, turned), State(tuple(colours))]
+        return [state]
+
+    def won(self, state: State) -> bool:
+        return state.colours == self.target
+
+    def draw(self, state: State) -> Grid:
+        grid = self._backdrop.copy()
+        for tile, ((x, y), mark) in enumerate(zip(self.corners, self.marks.values(), strict=True)):
+            colour = self.look.colours[state.colours[tile]]
+            if tile in state.turning:
+                fill(grid, x + 3, y, 3, TILE, colour)
+                continue
+            fill(grid, x, y, TILE, TILE, colour)
+            for dx, dy in mark:
+                grid[y + 4 + dy, x + 4 + dx] = BLACK
+        return grid
+
+    def click(self, tile: int) -> Action:
+        x, y = self.corners[tile]
+        return CLICK, x + TILE // 2, y + TILE // 2
+
+    @cached_property
+    def effects(self) -> list[tuple[int, ...]]:
+        """For each tile, the tiles that a click on it turns."""
+        numbers = {cell: tile for tile, cell in enumerate(self.marks)}
+        return [
+            tuple(numbers[x + dx, y + dy] for dx, dy in mark if (x + dx, y + dy) in numbers)
+            for (x, y), mark in self.marks.items()
+        ]
+
+    @cached_property
+    def corners(self) -> list[Cell]:
+        left, top = self._origin(PITCH, 41 if self.look.picture_on_left else 23)
+        return [(left + PITCH * x, top + PITCH * y) for x, y in self.marks]
+
+    def _origin(self, pitch: int, centre: int) -> Cell:
+        half = pitch * self.plan.size // 2
+        return centre - half, SIZE // 2 - half
+
+    @cached_property
+    def _backdrop(self) -> Grid:
+        look, greys = self.look, self.look.greys
+        grid = blank(greys.background)
+        for pitch, centre in (
+            (PITCH, 41 if look.picture_on_left else 23),
+            (SMALL_PITCH, 10 if look.picture_on_left else 54),
+        ):
+            left, top = self._origin(pitch, centre)
+            side = pitch * self.plan.size + 1
+            panel(grid, left - 1, top - 1, side, side, greys.floor, greys.wall)
+        for (x, y), colour in zip(self.marks, self.target, strict=True):
+            fill(grid, left + SMALL_PITCH * x, top + SMALL_PITCH * y, 3, 3, look.colours[colour])
+        # The order in which the colours follow each other, so that a third colour need not be found by trial.
+        for index in range(self.plan.colours):
+            fill(grid, SIZE // 2 - 2 * self.plan.colours + 4 * index, 3, 4, 3, look.colours[index])
+        return grid
+
+
+def levels(seed: int) -> Iterator[Flip]:
+    dice = Dice("flip", seed)
+    look = Look(dice.choice(GREYS), dice.shuffled(BRIGHT)[:3], picture_on_left=bool(dice.below(2)))
+    marks = dice.shuffled(MARKS)
+    for plan in PLANS:
+        while True:
+            level = _scramble(dice, plan, look, marks[: plan.marks] or [DOT])
+            if solution := _solve(level):
+                level.solution = solution
+                yield level
+                break
+
+
+def _scramble(dice: Dice, plan: Plan, look: Look, kinds: Sequence[Mark]) -> Flip:
+    cells = dice.shuffled((x, y) for y in range(plan.size) for x in range(plan.size))[plan.holes :]
+    marks = {cell: () if tile < plan.unmarked else kinds[tile % len(kinds)] for tile, cell in enumerate(cells)}
+    state = State(tuple(dice.below(plan.colours) for _ in cells))
+    level = Flip(look, plan, marks, state)
+    for tile in dice.shuffled(list(range(plan.unmarked, len(cells))) * (plan.colours - 1))[: plan.clicks]:
+        state = level.act(state, level.click(tile))[-1]
+    level.target = state.colours
+    return level
+
+
+def _solve(level: Flip) -> tuple[Action, ...]:
+    """The one set of clicks that wins, which is therefore the shortest; empty if there are several."""
+    modulus = level.plan.colours
+    clickable = [tile for tile, turned in enumerate(level.effects) if turned]
+    rows = [
+        [int(tile in level.effects[clicked]) for clicked in clickable] + [(wanted - shown) % modulus]
+        for tile, (shown, wanted) in enumerate(zip(level.start.colours, level.target, strict=True))
+    ]
+    for column in range(len(clickable)):
+        found = next((index for index in range(column, len(rows)) if rows[index][column]), None)
+        if found is None:
+            return ()
+        pivot = rows.pop(found)
+        inverse = pow(pivot[column], -1, modulus)
+        pivot = [value * inverse % modulus for value in pivot]
+        rows = [[(a - row[column] * b) % modulus for a, b in zip(row, pivot, strict=True)] for row in rows]
+        rows.insert(column, pivot)
+    return tuple(level.click(tile) for tile, row in zip(clickable, rows, strict=False) for _ in range(row[-1]))

@@ -1,0 +1,77 @@
+"""The contract of a renderer."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vista_renderers.grid import Grid, Point
+from vista_renderers.png import to_png
+
+
+class Renderer(ABC):
+    """A pure function from a grid to an observation, with the way back for clicks.
+
+    Any picklable object with `space`, `render`, `pick` and `locate` will do; this base class adds `render_plain` and
+    `to_png`. A renderer that loses nothing also has `decode(observation)`, which returns the grid.
+
+    An observation's coordinates are a picture's pixels, or the columns and rows of the cells in a text or a grid. x
+    counts from the left and y from the top.
+    """
+
+    space: gym.Space[Any]
+    """The space of everything that `render` returns."""
+
+    @abstractmethod
+    def render(self, grid: Grid) -> Any:
+        """A new observation, which the caller may keep and change.
+
+        Anything but 64 by 64 integers from 0 to 15 is a `ValueError`.
+        """
+
+    @abstractmethod
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        """The cell `(x, y)` seen at this point of the observation; `None` off the board or outside the observation."""
+
+    @abstractmethod
+    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
+        """A point of the observation at which this cell is seen; `None` only if the view hides the cell."""
+
+    def render_plain(self, grid: Grid) -> Any:
+        """The observation without lines or shading, so that a sample anywhere on a cell gives the cell's colour."""
+        return self.render(grid)
+
+    def to_png(self, observation: Any) -> bytes:
+        """The observation as a lossless PNG file."""
+        return to_png(observation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A picture's space alone is megabytes, and every worker can work it out again.
+        cls = type(self)
+        return {key: value for key, value in vars(self).items() if type(getattr(cls, key, None)) is not cached_property}
+
+
+def picture_space(size: int) -> gym.spaces.Box:
+    """The space of square RGB pictures."""
+    return gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
+
+
+def settle_number(renderer: Renderer, name: str, kind: type[int] | type[float], low: float, high: float) -> None:
+    """Check a frozen renderer's setting and store it as a plain `kind`, so that equal renderers have equal specs."""
+    value: Any = getattr(renderer, name)
+    is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        noun = "an integer" if kind is int else "a number"
+        raise ValueError(f"{type(renderer).__name__}'s {name} must be {noun} from {low} to {high}, not {value!r}.")
+    object.__setattr__(renderer, name, kind(value) + 0)  # adding 0 turns -0.0 into 0.0
+
+
+def settle_flag(renderer: Renderer, name: str) -> None:
+    """Check a frozen renderer's switch. The text "false" would count as true, so only booleans are taken."""
+    value = getattr(renderer, name)
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{type(renderer).__name__}'s {name} must be true or false, not {value!r}.")
+    object.__setattr__(renderer, name, bool(value))

@@ -1,0 +1,111 @@
+"""The grid itself, and the grid as a flat picture."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from vista_renderers.base import Renderer, picture_space, settle_flag, settle_number
+from vista_renderers.grid import (
+    COLORS,
+    PALETTE,
+    SIDE,
+    Grid,
+    Picture,
+    Point,
+    as_cell,
+    as_grid,
+    as_picture,
+    pixel_at,
+    read_colors,
+)
+
+
+class CellCoordinates(Renderer):
+    """A view whose coordinates are the cells themselves."""
+
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        return pixel_at(x, y, SIDE)
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point:
+        return as_cell(x, y)
+
+
+@dataclass(frozen=True)
+class RawGrid(CellCoordinates):
+    """The grid as it is: 64 by 64 uint8, with values from 0 to 15."""
+
+    @cached_property
+    def space(self) -> gym.Space[Grid]:  # type: ignore[override]
+        return gym.spaces.Box(0, COLORS - 1, (SIDE, SIDE), np.uint8)
+
+    def render(self, grid: Grid) -> Grid:
+        return as_grid(grid).copy()
+
+    def decode(self, observation: Grid) -> Grid:
+        """The grid that gave this observation."""
+        return self.render(observation)
+
+
+@dataclass(frozen=True)
+class Image2D(Renderer):
+    """The picture of the VISTA paper: a square of `scale` pixels for each cell.
+
+    A grid line is a cell's top row and left column, at three quarters of its brightness. Scale 1 has no room for one.
+
+    >>> Image2D().pick(np.zeros((64, 64), np.uint8), 100, 260)
+    (12, 32)
+    """
+
+    scale: int = 8
+    gridlines: bool = True
+
+    def __post_init__(self) -> None:
+        settle_number(self, "scale", int, 1, 32)
+        settle_flag(self, "gridlines")
+
+    @cached_property
+    def space(self) -> gym.Space[Picture]:  # type: ignore[override]
+        return picture_space(SIDE * self.scale)
+
+    def render(self, grid: Grid) -> Picture:
+        return self._draw(grid, self._lined if self.gridlines and self.scale > 1 else self._plain)
+
+    def render_plain(self, grid: Grid) -> Picture:
+        return self._draw(grid, self._plain)
+
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        pixel = pixel_at(x, y, SIDE * self.scale)
+        return pixel and (pixel[0] // self.scale, pixel[1] // self.scale)
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point:
+        x, y = as_cell(x, y)
+        return x * self.scale + self.scale // 2, y * self.scale + self.scale // 2
+
+    def decode(self, observation: Picture) -> Grid:
+        """The grid that gave this picture."""
+        centres = slice(self.scale // 2, None, self.scale)
+        return read_colors(as_picture(observation, SIDE * self.scale)[centres, centres])
+
+    def _draw(self, grid: Grid, strips: NDArray[np.uint8]) -> Picture:
+        # A row of cells has only two kinds of pixel row, its top one and the rest: build those, then copy them.
+        rows = strips.take(as_grid(grid), axis=1).reshape(2 * SIDE, -1, 3)
+        return rows.take(self._row_order, axis=0)
+
+    @cached_property
+    def _plain(self) -> NDArray[np.uint8]:
+        """For each colour, a cell's top row of pixels and any other row: (2, colour, pixel, channel)."""
+        return np.tile(PALETTE[None, :, None], (2, 1, self.scale, 1))
+
+    @cached_property
+    def _lined(self) -> NDArray[np.uint8]:
+        strips = self._plain.copy()
+        strips[0] = strips[1, :, :1] = (3 * PALETTE.astype(int) // 4)[:, None]
+        return strips
+
+    @cached_property
+    def _row_order(self) -> NDArray[np.intp]:
+        cell_row, offset = np.divmod(np.arange(SIDE * self.scale), self.scale)
+        return np.where(offset == 0, cell_row, SIDE + cell_row)

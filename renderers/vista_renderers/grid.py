@@ -1,0 +1,78 @@
+"""What every renderer takes: a 64 by 64 grid of 16 colours."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+type Grid = NDArray[np.uint8]
+type Picture = NDArray[np.uint8]
+type Point = tuple[int, int]
+
+SIDE = 64
+CELLS = SIDE * SIDE
+COLORS = 16
+
+PALETTE: NDArray[np.uint8] = np.frombuffer(
+    bytes.fromhex(
+        "FFFFFF CCCCCC 999999 666666 333333 000000 E53AA3 FF7BCC F93C31 1E93FF 88D8F1 FFDC00 FF851B 921231 4FCC30 A356D6"
+    ),
+    np.uint8,
+).reshape(COLORS, 3)
+"""ARC-AGI-3's colours as RGB rows. It is read-only."""
+
+
+def as_grid(grid: ArrayLike) -> Grid:
+    """`grid` as uint8, copied only if it has to be, or a `ValueError` that says what is wrong with it."""
+    array = np.asarray(grid)
+    if array.shape != (SIDE, SIDE):
+        raise ValueError(f"A grid has the shape ({SIDE}, {SIDE}), not {array.shape}.")
+    if array.dtype.kind not in "iu":
+        raise ValueError(f"A grid holds integers from 0 to {COLORS - 1}, not {array.dtype} values.")
+    if array.max() >= COLORS or (array.dtype.kind == "i" and array.min() < 0):
+        y, x = np.argwhere((array < 0) | (array >= COLORS))[0]
+        raise ValueError(f"A grid holds values from 0 to {COLORS - 1}, but the cell x={x}, y={y} is {array[y, x]}.")
+    return array.astype(np.uint8, copy=False)
+
+
+def as_cell(x: int, y: int) -> Point:
+    """`(x, y)` as Python integers, or a `ValueError` if it is no cell of the grid."""
+    if not all(isinstance(value, Integral) and 0 <= value < SIDE for value in (x, y)):
+        raise ValueError(f"A cell's x and y are integers from 0 to {SIDE - 1}, not x={x!r}, y={y!r}.")
+    return int(x), int(y)
+
+
+def as_picture(observation: ArrayLike, size: int) -> Picture:
+    """`observation` as an array, or a `ValueError` if it is no RGB picture of that size."""
+    array = np.asarray(observation)
+    if array.shape != (size, size, 3) or array.dtype != np.uint8:
+        raise ValueError(f"This renderer's pictures are {(size, size, 3)} uint8, not {array.shape} {array.dtype}.")
+    return array
+
+
+def pixel_at(x: float, y: float, size: int) -> Point | None:
+    """The pixel of a square picture that holds the point, or `None` if the point is outside."""
+    return (int(x), int(y)) if 0 <= x < size and 0 <= y < size else None
+
+
+def pack(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """One integer for each RGB triple, with red in its lowest byte."""
+    # Reading four bytes at every third address is several times faster than shifting three channels together.
+    words = np.ndarray((rgb.size // 3,), "<u4", rgb.tobytes() + b"\0", strides=(3,))
+    return (words & np.uint32(0xFFFFFF)).reshape(rgb.shape[:-1])
+
+
+_PACKED_PALETTE = pack(PALETTE)
+
+
+def read_colors(samples: Picture) -> Grid:
+    """The grid whose cells have these 64 by 64 RGB colours."""
+    matches = pack(samples)[..., None] == _PACKED_PALETTE
+    known = matches.any(axis=-1)
+    if not known.all():
+        y, x = np.argwhere(~known)[0]
+        raise ValueError(
+            f"The cell x={x}, y={y} shows #{samples[y, x].tobytes().hex().upper()}, which is not in the palette. "
+            "Only an unaltered picture from this renderer can be decoded."
+        )
+    return np.asarray(matches.argmax(axis=-1), np.uint8)

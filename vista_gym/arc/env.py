@@ -1,0 +1,251 @@
+"""The Gymnasium environment for public, custom and built-in ARC-AGI-3 games."""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+from operator import index
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Turn
+from vista_gym.arc.files import Folder, find_game
+from vista_gym.arc.local import LocalGame
+from vista_gym.names import unknown
+from vista_gym.scoring import rhae
+from vista_gym.task import Task
+from vista_renderers import make_renderer
+
+if TYPE_CHECKING:
+    from vista_gym.controls import ArcControls
+    from vista_gym.window import Window
+
+
+class Tally(NamedTuple):
+    """An episode's account, which changes only with the level; the current level's count is kept beside it."""
+
+    seed: int
+    baseline_actions: tuple[int, ...]
+    scored: bool
+    score: float = 0.0
+
+
+class ArcEnv(gym.Env[Any, Any]):
+    """One game under the competition's rules. docs/environments.md is the reference.
+
+    Args:
+        game: A public game such as `ls20`, a built-in one such as `gen-slide`, or any game in `games_dir`.
+        renderer: What the agent observes: a name, an instance or `{"name": ..., **settings}`.
+        reward: `levels` gives 1 for each level completed; `rhae` gives the gain in score.
+        terminate_on_game_over: End the episode on GAME_OVER, where the competition lets the agent RESET.
+        game_seed: Play this instance of the game after every reset.
+        version: Play this version's files as they are, on their own baselines.
+        games_dir: The folder of game files; else `ENVIRONMENTS_DIR`, else the user's cache.
+        engine: `fast`, or `official` for arcengine as it is. The frames are the same.
+        online: Play on the server at `ARC_BASE_URL`, with no game files.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 10}  # noqa: RUF012
+
+    def __init__(
+        self,
+        game: str | None = None,
+        *,
+        renderer: Any = "image",
+        reward: Literal["levels", "rhae"] = "levels",
+        terminate_on_game_over: bool = False,
+        game_seed: int | None = None,
+        version: str | None = None,
+        games_dir: Folder | None = None,
+        engine: Literal["fast", "official"] = "fast",
+        online: bool = False,
+        render_mode: str | None = None,
+    ) -> None:
+        if not isinstance(game, str):
+            raise ValueError(f"game must be a game's name, such as game='ls20', not {game!r}.")
+        for kind, value, valid in (
+            ("reward", reward, ["levels", "rhae"]),
+            ("engine", engine, ["fast", "official"]),
+            ("render mode", render_mode or "human", self.metadata["render_modes"]),
+        ):
+            if value not in valid:
+                raise unknown(kind, value, valid)
+        self.renderer = make_renderer(renderer)
+        self.observation_space = self.renderer.space
+        self.action_space = gym.spaces.MultiDiscrete([8, SIDE, SIDE])
+        self.render_mode = render_mode
+        self.game, self.online, self.reward = game, online, reward
+        self.terminate_on_game_over = terminate_on_game_over
+        self.game_seed = None if game_seed is None else _whole_number("game_seed", game_seed, least=0)
+        self.restores = 0
+        """How often `restore_state` has been called, so that a recorder can tell that history changed beneath it."""
+        self._live = False
+        self._turn: Turn | None = None
+        self._window: Window | None = None
+        if not online:
+            self._engine = LocalGame(find_game(game, version, games_dir), engine)
+            self.metadata = {**self.metadata, "render_fps": self.task.fps}
+
+    @cached_property
+    def _engine(self) -> Engine:
+        from vista_gym.arc.online import RemoteGame
+
+        return RemoteGame(self.game)
+
+    @property
+    def task(self) -> Task:
+        return self._engine.task
+
+    @property
+    def game_actions(self) -> tuple[int, ...]:
+        """The ids from 1 to 7 that the game has. RESET, which every game has, is not listed."""
+        return self._engine.game_actions
+
+    @property
+    def controls(self) -> ArcControls:
+        from vista_gym.controls import ArcControls
+
+        return ArcControls(self.renderer, self._latest_info)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Start a new game. `options={"level": n}` starts at level n, counted from 1."""
+        for option in (options or {}).keys() - {"level"}:
+            raise unknown("reset option", option, ["level"])
+        level = _whole_number("level", (options or {}).get("level", 1), least=1)
+        if self.reward == "rhae" and level > 1:
+            raise ValueError(f"An episode that starts at level {level} has no score. Use reward='levels'.")
+        super().reset(seed=seed)
+        if self.game_seed is not None:
+            seed = self.game_seed
+        elif seed is None:
+            seed = int(self.np_random.integers(2**31))
+
+        self._live = False
+        turn = self._engine.start(seed) if level == 1 else self._local("start at a level").start(seed, level)
+        baselines = self._engine.baseline_actions
+        if baselines and len(baselines) != turn.levels:
+            raise ValueError(f"{self.game} has {turn.levels} levels, but {len(baselines)} baseline_actions.")
+        if self.reward == "rhae" and not baselines:
+            raise ValueError(f"{self.game} has no baseline_actions, so it has no score. Use reward='levels'.")
+        self._tally = Tally(seed, baselines, scored=level == 1 and bool(baselines))
+        self._level_actions = [0] * turn.levels
+        self._live = True
+        return self._observe(turn)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Play `(action, x, y)`."""
+        before = self._turn
+        if not self._live or before is None:
+            raise gym.error.ResetNeeded("No episode is under way. Call reset() to start a new game.")
+        kind, x, y = _parse(action)
+        if before.state == "GAME_OVER" and kind != RESET:
+            turn = self._unchanged(before)
+        else:
+            try:
+                turn = self._engine.act(kind, x, y)
+            except GameError:
+                self._live = False
+                raise
+            if kind == RESET and before.untouched:
+                turn = self._unchanged(before)
+            self._level_actions[min(before.levels_completed, before.levels - 1)] += 1
+
+        reward = 0.0 if turn.levels_completed == before.levels_completed else self._level_up(before, turn)
+        terminated = turn.state == "WIN" or (turn.state == "GAME_OVER" and self.terminate_on_game_over)
+        self._live = not terminated
+        observation, info = self._observe(turn)
+        return observation, reward, terminated, False, info
+
+    def render(self) -> Any:
+        """The renderer's picture of the last frame, or the default picture if it makes none."""
+        if self._turn is None:
+            raise gym.error.ResetNeeded("There is nothing to render before reset().")
+        return self._painter.render(self._grid) if self.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+        if "_engine" in vars(self):
+            self._engine.close()
+
+    def _local(self, purpose: str) -> LocalGame:
+        if self.online or not isinstance(self._engine, LocalGame):
+            raise RuntimeError(f"A game played online can't {purpose}: the server holds its state.")
+        return self._engine
+
+    def _unchanged(self, turn: Turn) -> Turn:
+        return turn._replace(frames=(self._grid.copy(),))
+
+    def _level_up(self, before: Turn, turn: Turn) -> float:
+        """Update the score, and return the reward."""
+        old = self._tally
+        if old.scored:
+            self._tally = old._replace(score=rhae(self._level_actions, old.baseline_actions, turn.levels_completed))
+        if self.reward == "rhae":
+            return self._tally.score - old.score
+        return float(turn.levels_completed - before.levels_completed)
+
+    def _observe(self, turn: Turn) -> tuple[Any, dict[str, Any]]:
+        self._turn = turn
+        self._grid: Grid = turn.frames[-1].copy()  # The caller may write on the frames in `info`.
+        if self.render_mode == "human":
+            self._show(turn.frames)
+        return self.renderer.render(self._grid), self._info(turn)
+
+    def _info(self, turn: Turn) -> dict[str, Any]:
+        seed, baseline_actions, scored, score = self._tally
+        return {
+            "state": turn.state,
+            "levels_completed": turn.levels_completed,
+            "levels": turn.levels,
+            "seed": seed,
+            "score": score,
+            "scored": scored,
+            "level_actions": tuple(self._level_actions),
+            "baseline_actions": baseline_actions,
+            "available_actions": _mask(turn.available_actions if turn.state == "NOT_FINISHED" else ()).copy(),
+            "frames": turn.frames,
+        }
+
+    def _latest_info(self) -> dict[str, Any]:
+        if self._turn is None:
+            raise gym.error.ResetNeeded("There is no game before reset().")
+        return self._info(self._turn)
+
+    @cached_property
+    def _painter(self) -> Any:
+        return self.renderer if len(self.observation_space.shape or ()) == 3 else make_renderer("image")
+
+    def _show(self, frames: tuple[Grid, ...]) -> None:
+        if self._window is None:
+            from vista_gym.window import Window
+
+            self._window = Window(self.task.name, self.task.fps)
+        self._window.show([self._painter.render(frame) for frame in frames])
+
+
+def _parse(action: Any) -> tuple[int, int, int]:
+    try:
+        kind, x, y = action.tolist() if isinstance(action, np.ndarray) else action
+        kind, x, y = index(kind), index(x), index(y)
+        if 0 <= kind < 8 and 0 <= x < SIDE and 0 <= y < SIDE:
+            return kind, x, y
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(
+        f"An action is three integers (action, x, y), with action from 0 to 7 and x, y from 0 to 63, not {action!r}."
+    )
+
+
+def _whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be an integer of {least} or more, not {value!r}.")
+    return int(value)
+
+
+@lru_cache(maxsize=256)
+def _mask(actions: tuple[int, ...]) -> NDArray[np.int8]:
+    return np.array([action == RESET or action in actions for action in range(8)], dtype=np.int8)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vista_gym.games.rules import Action, Puzzle
 
-NAMES = ("slide", "flip")
+NAMES = ("slide", "flip", "echo", "recall")
 
 VERSION = "1"
 """Changes whenever a seed would give other frames or baselines, because stored runs are replayed from their seed."""

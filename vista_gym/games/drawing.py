@@ -24,16 +24,15 @@ class Greys(NamedTuple):
     background: int
     wall: int
     floor: int
-    ink: int
-    """Stands out on the floor."""
+    """Always dark, so that white and every bright colour stand out on it."""
 
 
 GREYS = (
-    Greys(BLACK, GREY, CHARCOAL, WHITE),
-    Greys(CHARCOAL, GREY, BLACK, WHITE),
-    Greys(SLATE, SILVER, BLACK, WHITE),
-    Greys(GREY, CHARCOAL, WHITE, BLACK),
-    Greys(BLACK, SLATE, SILVER, BLACK),
+    Greys(BLACK, GREY, CHARCOAL),
+    Greys(CHARCOAL, GREY, BLACK),
+    Greys(SLATE, SILVER, BLACK),
+    Greys(GREY, SLATE, BLACK),
+    Greys(SILVER, GREY, CHARCOAL),
 )
 
 
@@ -58,3 +57,7 @@ def panel(grid: Grid, x: int, y: int, width: int, height: int, colour: int, edge
 
 def stamp(grid: Grid, x: int, y: int, mask: Mask, colour: int) -> None:
     grid[y : y + mask.shape[0], x : x + mask.shape[1]][mask] = colour
+
+
+PUCK = shape("...... .####. .####. .####. .####. ......")
+SOCKET = shape("###### #....# #....# #....# #....# ######")

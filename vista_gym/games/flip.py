@@ -16,7 +16,7 @@ from typing import NamedTuple
 from vista_gym.games.drawing import BLACK, BRIGHT, GREYS, SIZE, Cell, Greys, Grid, blank, fill, panel
 from vista_gym.games.rules import CLICK, Action, Dice, Puzzle
 
-TILE, PITCH, SMALL_PITCH = 9, 10, 4
+TILE, PITCH, SMALL_PITCH = 7, 8, 4
 
 type Mark = tuple[Cell, ...]
 """The tiles that a click turns, relative to the clicked one."""
@@ -57,7 +57,8 @@ PLANS = (
 class Look(NamedTuple):
     greys: Greys
     colours: Sequence[int]
-    picture_on_left: bool
+    board_x: int
+    picture_x: int
 
 
 class State(NamedTuple):
@@ -93,11 +94,11 @@ class Flip(Puzzle[State]):
         for tile, ((x, y), mark) in enumerate(zip(self.corners, self.marks.values(), strict=True)):
             colour = self.look.colours[state.colours[tile]]
             if tile in state.turning:
-                fill(grid, x + 3, y, 3, TILE, colour)
+                fill(grid, x + 2, y, 3, TILE, colour)
                 continue
             fill(grid, x, y, TILE, TILE, colour)
             for dx, dy in mark:
-                grid[y + 4 + dy, x + 4 + dx] = BLACK
+                grid[y + TILE // 2 + dy, x + TILE // 2 + dx] = BLACK
         return grid
 
     def click(self, tile: int) -> Action:
@@ -115,7 +116,7 @@ class Flip(Puzzle[State]):
 
     @cached_property
     def corners(self) -> list[Cell]:
-        left, top = self._origin(PITCH, 41 if self.look.picture_on_left else 23)
+        left, top = self._origin(PITCH, self.look.board_x)
         return [(left + PITCH * x, top + PITCH * y) for x, y in self.marks]
 
     def _origin(self, pitch: int, centre: int) -> Cell:
@@ -126,10 +127,7 @@ class Flip(Puzzle[State]):
     def _backdrop(self) -> Grid:
         look, greys = self.look, self.look.greys
         grid = blank(greys.background)
-        for pitch, centre in (
-            (PITCH, 41 if look.picture_on_left else 23),
-            (SMALL_PITCH, 10 if look.picture_on_left else 54),
-        ):
+        for pitch, centre in (PITCH, look.board_x), (SMALL_PITCH, look.picture_x):
             left, top = self._origin(pitch, centre)
             side = pitch * self.plan.size + 1
             panel(grid, left - 1, top - 1, side, side, greys.floor, greys.wall)
@@ -137,13 +135,13 @@ class Flip(Puzzle[State]):
             fill(grid, left + SMALL_PITCH * x, top + SMALL_PITCH * y, 3, 3, look.colours[colour])
         # The order in which the colours follow each other, so that a third colour need not be found by trial.
         for index in range(self.plan.colours):
-            fill(grid, SIZE // 2 - 2 * self.plan.colours + 4 * index, 3, 4, 3, look.colours[index])
+            fill(grid, SIZE // 2 - 2 * self.plan.colours + 4 * index, 6, 4, 3, look.colours[index])
         return grid
 
 
 def levels(seed: int) -> Iterator[Flip]:
     dice = Dice("flip", seed)
-    look = Look(dice.choice(GREYS), dice.shuffled(BRIGHT)[:3], picture_on_left=bool(dice.below(2)))
+    look = Look(dice.choice(GREYS), dice.shuffled(BRIGHT)[:3], *dice.choice(((42, 12), (22, 53))))
     marks = dice.shuffled(MARKS)
     for plan in PLANS:
         while True:

@@ -13,13 +13,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from vista_gym.games.drawing import BRIGHT, GREYS, SIZE, Cell, Greys, Grid, blank, fill, panel, shape, stamp
+from vista_gym.games.drawing import (
+    BRIGHT,
+    GREYS,
+    PUCK,
+    SIZE,
+    SOCKET,
+    Cell,
+    Greys,
+    Grid,
+    blank,
+    fill,
+    panel,
+    shape,
+    stamp,
+)
 from vista_gym.games.rules import ARROWS, Action, Dice, Puzzle
 
 PITCH = 6
-PUCK = shape("...... .####. .####. .####. .####. ......")
 FALLING = shape("...... ...... ..##.. ..##.. ...... ......")
-SOCKET = shape("###### #....# #....# #....# #....# ######")
 KEY = shape("...... ###... #.#### ###.#. ...... ......")
 LOCK = shape("...... .#..#. ..##.. ..##.. .#..#. ......")
 SHAPES = {
@@ -82,9 +94,9 @@ class Slide(Puzzle[State]):
 
     def act(self, state: State, action: Action) -> list[State]:
         (x, y), unlocked = state.cell, state.unlocked
-        dx, dy = self.directions[action[0]]
+        dx, dy = push = self.directions[action[0]]
         trail = []
-        # Mirrors and portals can be run backwards, so an endless loop would pass the first cell again: it stops there.
+        # Mirrors and portals can be run backwards, so any endless loop comes back to its start. It stops there.
         while tile := self.tiles.get((x + dx, y + dy)):
             x, y = x + dx, y + dy
             unlocked = unlocked or tile == "key"
@@ -98,7 +110,7 @@ class Slide(Puzzle[State]):
                 dx, dy = -dy, -dx
             elif tile == "\\":
                 dx, dy = dy, dx
-            if (x, y) == state.cell or (unlocked and (x, y) == self.goal):
+            if ((x, y), (dx, dy)) == (state.cell, push) or (unlocked and (x, y) == self.goal):
                 break
         return trail or [state._replace(lean=(dx, dy)), state]
 

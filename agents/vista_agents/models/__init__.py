@@ -1,0 +1,23 @@
+"""Models behind an API: Anthropic, OpenAI, Gemini and OpenAI-compatible servers, on one code path.
+
+Importing this package is quick; a provider's SDK is loaded when a model is first checked or used.
+"""
+
+from vista_agents.models.conversation import Conversation, Response
+from vista_agents.models.faults import ContextOverflow
+from vista_agents.models.model import EFFORTS, Model
+from vista_agents.models.prices import price
+from vista_agents.models.providers import Limits, provider_limits
+from vista_agents.models.sizes import Size
+
+__all__ = [
+    "EFFORTS",
+    "ContextOverflow",
+    "Conversation",
+    "Limits",
+    "Model",
+    "Response",
+    "Size",
+    "price",
+    "provider_limits",
+]

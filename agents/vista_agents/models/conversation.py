@@ -1,0 +1,227 @@
+"""One context: a history that only grows, and the requests that carry it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from vista_agents.errors import InfrastructureFailure, Stop
+from vista_agents.messages import Call, Reply, Tool, Usage
+from vista_agents.models.exchange import NOTHING, Exchange
+from vista_agents.models.faults import Backoff, ContextOverflow, Fault, diagnose
+from vista_agents.models.providers import CHAT
+from vista_agents.models.sizes import FRAMING, Size, fewest_tokens, reply_size, text_size
+
+if TYPE_CHECKING:
+    from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
+
+    from vista_agents.models.model import Model
+    from vista_agents.protocols import Context
+
+SMALLEST_WINDOW = 1024
+"""A server that counts fewer tokens than it was sent, and no more than this, is miscounting and not truncating."""
+DETAIL_CHARACTERS = 600
+
+
+@dataclass(frozen=True)
+class Response:
+    """What the model said. If it ran into its output limit it is `cut`, and has no calls."""
+
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()
+    cut: bool = False
+
+
+class Conversation:
+    """A history with one model. Give each call its result before the next `ask`."""
+
+    def __init__(self, model: Model, system: str, tools: Sequence[Tool], context: Context) -> None:
+        self._model = model
+        self._provider = model.endpoint.provider
+        self._system = system
+        self._tools = tuple(tools)
+        self._context = context
+        self._past: list[Exchange] = []
+        self._past_messages: list[ModelMessage] = []
+        self._next = Exchange()
+        texts = [system, *(f"{tool.name} {tool.description} {json.dumps(tool.schema)}" for tool in tools)]
+        self._preamble = sum(map(text_size, texts), FRAMING + FRAMING)
+        self._size = self._preamble
+        # No honest count of the next request is below this. The model's own words are left out of it, since a chat
+        # template may drop old reasoning.
+        self._floor = fewest_tokens(Reply(system))
+        self._spoken = 0
+
+    @property
+    def tokens(self) -> int:
+        """The next request's tokens: the server's last count, and an estimate of what came since."""
+        return self._size.tokens
+
+    @property
+    def pictures(self) -> int:
+        """The next request's pictures."""
+        return self._size.pictures
+
+    @property
+    def request_bytes(self) -> int:
+        """The next request's size, or a little more."""
+        return self._size.request_bytes
+
+    def size_of(self, reply: Reply) -> Size:
+        """What adding `reply` would add to the next request."""
+        return reply_size(reply, self._provider)
+
+    def add(self, reply: Reply) -> None:
+        """Add a user message: its text, then each picture after its label."""
+        self._show(None, reply)
+
+    def add_result(self, call: Call, reply: Reply) -> None:
+        """Add the result of a call, with its pictures."""
+        self._show(call, reply)
+
+    def ask(self) -> Response:
+        """Send the history, and add the model's reply to it. If this raises, the history is as it was.
+
+        Raises `ContextOverflow` if the history is too large, `InfrastructureFailure` if the model cannot be had, and
+        whatever `Stop` the context raises.
+        """
+        backoff = Backoff(self._model.backoff, self._model.patience)
+        while True:
+            self._context.wait(0)
+            outcome = self._attempt()
+            if isinstance(outcome, Response):
+                return outcome
+            endpoint = self._model.endpoint
+            detail = " ".join(endpoint.redact(outcome.detail).split())[:DETAIL_CHARACTERS].rstrip(".")
+            detail = f"{self._model.name}{f' at {endpoint.url}' if endpoint.url else ''}: {detail}"
+            if outcome.kind == "overflow":
+                raise ContextOverflow(detail)
+            if outcome.kind == "refused":
+                raise InfrastructureFailure("model_refused", detail)
+            seconds = backoff.after(replace(outcome, detail=detail), answered=self._model.connect().answered)
+            self._context.log(f"{detail}. Trying again in {seconds:.1f} s.")
+            self._context.wait(seconds)
+
+    def drop_oldest(self) -> bool:
+        """Forget the oldest exchange, for a sliding window. False if only what the model has yet to see is left.
+
+        This spoils the prompt cache, and on models that sign their reasoning against all before it, the reasoning.
+        """
+        if not self._past or not (self._past[1:] or self._next.shown):
+            return False
+        self._size -= self._past.pop(0).size
+        # The calls that these results answered are gone, so they stay as user messages.
+        first = (self._past or [self._next])[0]
+        first.shown = [(None, reply) for _, reply in first.shown]
+        if self._model.connect().client.profile.get("anthropic_binds_thinking_blocks"):
+            for said in filter(None, (exchange.said for exchange in self._past)):
+                said.parts = [part for part in said.parts if part.part_kind != "thinking"]
+        self._past_messages = [message for exchange in self._past for message in exchange.messages(self._provider)]
+        self._floor = 0
+        return True
+
+    def _show(self, call: Call | None, reply: Reply) -> None:
+        self._next.shown.append((call, reply))
+        self._grow(self.size_of(reply))
+        self._floor += fewest_tokens(reply)
+
+    def _grow(self, size: Size) -> None:
+        self._next.size += size
+        self._size += size
+
+    def _attempt(self) -> Response | Fault:
+        from pydantic_ai.messages import ModelRequest
+
+        messages = [*self._past_messages, *self._next.messages(self._provider)]
+        if isinstance(messages[-1], ModelRequest):
+            messages[-1].instructions = self._system or None
+        attempt = self._model.connect().send(messages, self._tools)
+        try:
+            while not wait([attempt.done], timeout=1).done:
+                self._context.wait(0)  # A reply that trickles on for ever must not outlast the run's time.
+        except BaseException:
+            attempt.done.cancel()
+            with suppress(Stop):
+                self._bill(attempt.response(), whole=False)
+            raise
+        said = attempt.response()
+        whole = attempt.error is None and said is not None and said.state == "complete"
+        self._bill(said, whole=whole)
+        if attempt.error:
+            return diagnose(attempt.error)
+        if said is None or not whole:
+            return Fault("passing", "the reply was cut off")
+        if (said.provider_details or {}).get("finish_reason") == "model_context_window_exceeded":
+            return Fault("overflow", "the reply ran into the end of the context window")
+        if self._provider is CHAT and SMALLEST_WINDOW < said.usage.input_tokens < self._floor:
+            return Fault(
+                "overflow",
+                f"the server read only {said.usage.input_tokens} tokens of a longer conversation. "
+                "Raise its context length, or hand off below that size",
+            )
+        return self._keep(said)
+
+    def _bill(self, said: ModelResponse | None, *, whole: bool) -> None:
+        """Record a request. What the server did not count is estimated, or no budget would ever be reached."""
+        if said is None:
+            return
+        counted = said.usage
+        output = counted.output_tokens
+        if not (whole and output):
+            output = max(output, _said_size(said).tokens)
+        usage = Usage(
+            counted.input_tokens or self.tokens, output, counted.cache_read_tokens, counted.cache_write_tokens
+        )
+        self._context.record_usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            cost=self._model.cost(usage),
+        )
+
+    def _keep(self, said: ModelResponse) -> Response:
+        from pydantic_ai.messages import TextPart
+
+        finished = said.finish_reason not in ("length", "content_filter", "error")
+        calls = tuple(map(_call, said.tool_calls)) if finished else ()
+        response = Response(said.text or "", said.thinking or "", calls, cut=said.finish_reason == "length")
+        size, counted = _said_size(said), said.usage
+        if finished and (calls or response.text.strip()):
+            said.parts = [p for p in said.parts if p.part_kind != "text" or p.content.strip() or p.provider_details]
+            size = replace(size, tokens=counted.output_tokens or size.tokens)
+        else:
+            # Half a call, or reasoning that led to nothing, would be refused when sent back.
+            said = replace(said, parts=[TextPart(response.text.strip() or NOTHING)], finish_reason="stop")
+            size = _said_size(said)
+        if counted.input_tokens >= self._floor:
+            self._grow(Size(tokens=counted.input_tokens - self.tokens))
+            self._floor = max(self._floor, counted.input_tokens - self._spoken)
+        self._grow(size)
+        self._spoken += size.tokens + FRAMING.tokens
+        self._next.said = said
+        self._past.append(self._next)
+        self._past_messages += self._next.messages(self._provider)
+        self._next = Exchange()
+        return response
+
+
+def _call(part: ToolCallPart) -> Call:
+    try:
+        return Call(part.tool_call_id, part.tool_name, dict(part.args_as_dict(raise_if_invalid=True)))
+    except (ValueError, AssertionError):  # pydantic-ai's way to say that the JSON is no object.
+        return Call(part.tool_call_id, part.tool_name, str(part.args))
+
+
+def _said_size(said: ModelResponse) -> Size:
+    size = FRAMING
+    for part in said.parts:
+        size += text_size(part.args_as_json_str() if part.part_kind == "tool-call" else getattr(part, "content", ""))
+        # Signed or encrypted reasoning travels with every later request.
+        size += Size(request_bytes=len(getattr(part, "signature", None) or "") + len(str(part.provider_details)))
+    return size

@@ -1,0 +1,131 @@
+"""A model, as a user names it."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from vista_agents.errors import SetupError
+from vista_agents.messages import Tool, Usage
+from vista_agents.models.connection import Connection
+from vista_agents.models.conversation import Conversation
+from vista_agents.models.endpoint import Endpoint
+from vista_agents.models.prices import Prices, price
+from vista_agents.models.providers import CHAT, Limits, provider_limits, split_name
+
+if TYPE_CHECKING:
+    from vista_agents.protocols import Context
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+_connecting = threading.Lock()
+
+
+class Model:
+    """A model behind an API. It can be pickled, and shared between threads.
+
+    Args:
+        name: `anthropic:NAME`, `openai:NAME` or `google:NAME`; with `base_url`, also a bare name, for a server that
+            speaks Chat Completions.
+        base_url: Another server to speak that protocol to.
+        api_key: The key, if it is not in the provider's environment variable.
+        effort: One of `EFFORTS`. By default the model reasons, at its provider's default effort.
+        prices: Dollars a million tokens: `input`, `output`, and optionally `cache_read` and `cache_write`.
+        max_output_tokens: A cap on each reply, reasoning included.
+        timeout: Seconds of silence after which an attempt has failed.
+        patience: Seconds of failed attempts after which the run stops.
+        backoff: Seconds before the first retry; each later wait is twice as long, up to a minute.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        effort: str | None = None,
+        prices: Mapping[str, float] | None = None,
+        max_output_tokens: int | None = None,
+        timeout: float = 1200.0,
+        patience: float = 4 * 3600.0,
+        backoff: float = 1.0,
+    ) -> None:
+        if effort is not None and effort not in EFFORTS:
+            raise SetupError(f"Unknown effort {effort!r}. Valid: {', '.join(EFFORTS)}.")
+        if max_output_tokens is not None and not (isinstance(max_output_tokens, int) and max_output_tokens > 0):
+            raise SetupError(f"max_output_tokens is {max_output_tokens!r}; it must be a whole number above 0.")
+        for setting, seconds in (("timeout", timeout), ("backoff", backoff)):
+            if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+                raise SetupError(f"{setting} is {seconds!r}; it must be a number of seconds above 0.")
+        if not (isinstance(patience, int | float) and patience >= 0):
+            raise SetupError(f"patience is {patience!r}; it must be a number of seconds, 0 or more.")
+        provider, self.model_name = split_name(str(name), bool(base_url))
+        self.name = self.model_name if provider is CHAT else f"{provider.name}:{self.model_name}"
+        self.endpoint = Endpoint.parse(provider, base_url, api_key)
+        self.effort = effort
+        self.prices = None if prices is None else Prices.parse(prices)
+        self.max_output_tokens = max_output_tokens
+        self.timeout = timeout
+        self.patience = patience
+        self.backoff = backoff
+        self._connection: Connection | None = None
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, base_url={self.endpoint.url!r}, effort={self.effort!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_connection": None}
+
+    @cached_property
+    def limits(self) -> Limits:
+        """The most that one request may hold."""
+        return provider_limits(self.endpoint.provider.name, self.model_name)
+
+    @property
+    def priced(self) -> bool:
+        """Whether the cost of a request can be known."""
+        return self.cost(Usage()) is not None
+
+    def cost(self, usage: Usage) -> float | None:
+        """One request's cost in US dollars, or `None` if that is unknown."""
+        if self.prices:
+            return self.prices.cost(usage)
+        return price(self.endpoint.provider.name, self.model_name, usage, base_url=self.endpoint.url)
+
+    def check(self) -> None:
+        """Raise `SetupError` if the key is missing, or the model takes no effort and one was set. Sends nothing."""
+        self.endpoint.key()
+        if self.effort in (None, "none") or self.endpoint.provider is CHAT:
+            return
+        profile = self.connect().client.profile
+        if not (profile.get("supports_thinking") or profile.get("thinking_always_enabled")):
+            raise SetupError(
+                f"{self.name} is not known to reason, so effort {self.effort!r} would be ignored. Omit it."
+            )
+
+    def conversation(self, system: str, tools: Sequence[Tool], context: Context) -> Conversation:
+        """Start an empty history. Its requests are counted, logged and paced through `context`."""
+        return Conversation(self, system, tools, context)
+
+    def connect(self) -> Connection:
+        """The connection that all conversations share, made on first use in each process."""
+        with _connecting:
+            if self._connection is None or self._connection.pid != os.getpid():
+                self._connection = Connection(
+                    self.model_name,
+                    self.endpoint,
+                    effort=self.effort,
+                    max_output_tokens=self.max_output_tokens,
+                    timeout=self.timeout,
+                )
+            return self._connection
+
+    def close(self) -> None:
+        """Close the connection. Using the model again opens another."""
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()

@@ -1,0 +1,41 @@
+"""A scripted model behind a real HTTP server, speaking four streaming wire protocols.
+
+with ModelServer(lambda request: Say(calls=[("act", {"action": "UP"})])) as server:
+    agent = VistaAgent(**server.model_args("anthropic"))
+"""
+
+from tests.support.model_server.script import (
+    Cut,
+    Drop,
+    Hang,
+    Limits,
+    Message,
+    Overflow,
+    Request,
+    Say,
+    Status,
+    ToolCall,
+    ToolSpec,
+    Truncated,
+    in_order,
+)
+from tests.support.model_server.server import KEY, PROTOCOLS, ModelServer
+
+__all__ = [
+    "KEY",
+    "PROTOCOLS",
+    "Cut",
+    "Drop",
+    "Hang",
+    "Limits",
+    "Message",
+    "ModelServer",
+    "Overflow",
+    "Request",
+    "Say",
+    "Status",
+    "ToolCall",
+    "ToolSpec",
+    "Truncated",
+    "in_order",
+]

@@ -1,0 +1,89 @@
+"""Chat Completions, as llama.cpp and vLLM serve it."""
+
+import json
+import re
+
+from tests.support.model_server import openai
+from tests.support.model_server.script import Limits, Message, Status, ToolCall, ToolSpec, arguments_text, require
+
+MODEL = "gpt-5.2"
+BASE = "/v1"
+ROUTE = "/chat/completions"
+PICTURES_OF = re.compile(r"Pictures from \S+ \(call (\S+)\):")
+
+error = openai.error
+
+
+def limits(model):
+    return Limits(pictures=500, bytes=50_000_000)
+
+
+def overflow(of, found, limit):
+    message = "the request exceeds the available context size, try increasing it"
+    tokens = {"code": 400, "message": message, "type": "exceed_context_size_error", "n_ctx": limit}
+    return {
+        "tokens": Status(400, body={"error": tokens}),
+        "pictures": Status(400, body=f"At most {limit} image(s) may be provided in one prompt."),
+        "bytes": Status(413, body=b"<html><h1>413 Request Entity Too Large</h1></html>"),
+    }[of]
+
+
+def parse(request):
+    for tool in request.body.get("tools", ()):
+        function = tool["function"]
+        request.tools[function["name"]] = ToolSpec(function.get("description", ""), function["parameters"])
+    results = {}
+    for item in request.body["messages"]:
+        message = Message(item["role"], reasoning=item.get("reasoning_content", ""), call_id=item.get("tool_call_id"))
+        for call in item.get("tool_calls", ()):
+            function = call["function"]
+            message.calls.append(ToolCall(call["id"], function["name"], json.loads(function["arguments"])))
+        read(item.get("content") or [], message, results)
+        if message.role == "tool":
+            require(not message.encoded_images, "Image URLs are only allowed for messages with role 'user'.")
+            results[message.call_id] = message
+        if message.role in ("system", "developer"):
+            request.system += message.text
+        elif message.role != "user" or message.texts or message.encoded_images or not item["content"]:
+            request.messages.append(message)
+
+
+def read(content, message, results):
+    """A tool's pictures travel in a user message; put them back with its result, as on the other protocols."""
+    parts = [{"text": content}] if isinstance(content, str) else content
+    owner = message
+    for part, following in zip(parts, [*parts[1:], {}], strict=False):
+        if "image_url" in part:
+            owner.encoded_images.append(part["image_url"]["url"])
+        elif heading := PICTURES_OF.fullmatch(part["text"]):
+            owner = results[heading[1]]
+        else:
+            owner = owner if "image_url" in following else message
+            owner.texts.append(part["text"])
+
+
+def stream(request, say, serial, truncated):
+    """The events of the reply, and those that end it."""
+    head = {"id": f"chatcmpl-{serial}", "object": "chat.completion.chunk", "created": 1, "model": request.model}
+
+    def chunk(delta, reason=None):
+        return {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
+
+    events = [chunk({"role": "assistant", "reasoning_content": say.reasoning})]
+    if say.text:
+        events.append(chunk({"content": say.text}))
+    for index, (name, arguments) in enumerate(say.calls):
+        function = {"name": name, "arguments": arguments_text(arguments)}
+        call = {"index": index, "id": f"call_{serial}_{index}", "type": "function", "function": function}
+        events.append(chunk({"tool_calls": [call]}))
+    reason = "length" if truncated else "content_filter" if say.filtered else "tool_calls" if say.calls else "stop"
+    end = [chunk({}, reason)]
+    if say.usage and request.body.get("stream_options", {}).get("include_usage"):
+        usage = {
+            "prompt_tokens": say.input_tokens,
+            "prompt_tokens_details": {"cached_tokens": say.cache_read_tokens},
+            "completion_tokens": say.output_tokens,
+            "total_tokens": say.input_tokens + say.output_tokens,
+        }
+        end.append({**head, "choices": [], "usage": usage})
+    return events, [*end, "[DONE]"]

@@ -84,6 +84,8 @@ class Brief:
     """The only tools, besides the action tool, that the task's protocol allows; `None` allows all."""
     reply_argument: str | None = None
     """If set, a model's reply that calls no tool is tried as this argument of the action tool."""
+    rewards: bool = False
+    """Whether the model is told each step's reward."""
 
 
 class Controls(Protocol):

@@ -1,0 +1,1 @@
+"""The visual memory: every frame of every turn, without loss."""

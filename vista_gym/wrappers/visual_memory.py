@@ -1,0 +1,104 @@
+"""The wrapper that records every frame."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+
+from vista_gym.layers import describe_renderer, renderer_of
+from vista_gym.memory.reader import Memory
+from vista_gym.memory.store import RamStore, SqliteStore, Store
+from vista_gym.memory.turn import Frames, encode_turn, own_frames, plain
+from vista_gym.replay import replay
+
+
+class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Keep every frame of every turn in `memory`, without loss.
+
+    It stores `info["frames"]` where there is one, else the picture from `render()`, else the observation. With no
+    `path` it holds the current episode in RAM. With one, each turn is committed to `memory.sqlite` in that folder
+    before `step` returns, and with `sync` also flushed to the disk.
+
+    >>> import gymnasium as gym, vista_gym
+    >>> env = vista_gym.VisualMemory(gym.make("vista/gen-slide-v0"))
+    >>> observation, _ = env.reset(seed=0)
+    >>> _ = env.step((1, 0, 0))
+    >>> len(env.memory), bool((env.memory.inspect(0) == observation).all())
+    (2, True)
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], path: str | os.PathLike[str] | None = None, sync: bool = False) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, path=None if path is None else os.fspath(path), sync=sync)
+        gym.Wrapper.__init__(self, env)
+        renderer = renderer_of(env)
+        self._renderer_spec = describe_renderer(renderer)
+        self._store: Store = RamStore() if path is None else SqliteStore(Path(path).expanduser(), write=True, sync=sync)
+        self.memory = Memory(self._store, renderer)
+        self._game = env.unwrapped
+        self._restores: int | None = None
+        """How often the game had been restored when this episode began; `None` if the next turn cannot be trusted."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._restores, self.memory.live, self.memory.announced = None, False, None
+        observation, info = self.env.reset(seed=seed, options=options)
+        frames = self.frames_of(observation, info)
+        settings = plain({"seed": seed, "options": options, "renderer": self._renderer_spec})
+        self._store.begin(settings, encode_turn(len(frames), _with_words(observation, info)), frames)
+        self._restores, self.memory.live = getattr(self._game, "restores", 0), True
+        return observation, info
+
+    def resume(self) -> tuple[Any, dict[str, Any]]:
+        """In place of `reset`: replay the latest stored episode, checking every frame, and go on recording it."""
+        self._restores, self.memory.live = None, False
+        observation, info = replay(self.env, self.memory, self.frames_of)
+        (last,) = self.memory.history(-1)
+        self._restores, self.memory.live = getattr(self._game, "restores", 0), not (last.terminated or last.truncated)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        restores = self._restores
+        if restores is None:
+            raise gym.error.ResetNeeded("Call reset() first: the memory is not following an episode.")
+        if restores != getattr(self._game, "restores", 0):
+            raise RuntimeError(
+                "The game was restored beneath VisualMemory, so this step would record a history that never "
+                "happened. Call reset(), or search on a copy of `env.unwrapped`."
+            )
+        call, self.memory.announced = self.memory.announced, None
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        self._restores = None  # The game has moved on: if this turn is not stored, no later one may be.
+        frames = self.frames_of(observation, info)
+        game_action = getattr(self._game, "last_action", None)
+        facts = _with_words(observation, info)
+        record = encode_turn(len(frames), facts, action, reward, terminated, truncated, game_action, call)
+        self._store.append(record, frames)
+        self._restores, self.memory.live = restores, not (terminated or truncated)
+        return result
+
+    def frames_of(self, observation: Any, info: dict[str, Any]) -> Frames:
+        """What is stored for the step that has just returned these."""
+        if isinstance(frames := info.get("frames"), tuple | list | np.ndarray):
+            return own_frames(frames)
+        if self._renderer_spec is not None:
+            raise ValueError("An env with a `renderer` must give its grids as info['frames'].")
+        if self.render_mode == "rgb_array_list":
+            return own_frames(self.env.render())
+        return own_frames([self.env.render() if self.render_mode in ("rgb_array", "ansi") else observation])
+
+    def close(self) -> None:
+        self._restores = None
+        try:
+            self.memory.close()
+        finally:
+            super().close()
+
+
+def _with_words(observation: Any, info: dict[str, Any]) -> dict[str, Any]:
+    """Keep what a picture cannot show: the text in a dict observation, such as Minigrid's mission."""
+    if isinstance(observation, dict) and (words := {k: v for k, v in observation.items() if isinstance(v, str)}):
+        return {**info, "observation_text": words}
+    return info

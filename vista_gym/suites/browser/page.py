@@ -1,0 +1,125 @@
+"""A page whose time moves only when it is told to."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from vista_gym.suites.browser.chromium import START_SECONDS, Chromium, PageError
+from vista_gym.suites.browser.site import Site
+
+if TYPE_CHECKING:
+    from playwright.async_api import Route
+
+TICKS_PER_SECOND = 60
+
+type Picture = NDArray[np.uint8]
+type Button = Literal["left", "right", "middle"]
+
+
+class Page:
+    """A site, newly opened with empty storage. `seed` decides its random numbers."""
+
+    def __init__(self, chromium: Chromium, site: Site, seed: int) -> None:
+        self.seed = seed
+        self.region = (0, 0, *site.viewport)
+        """The part of the page that `picture` takes: x, y, width, height."""
+        self._run = chromium.run
+        self._site = site
+        self._errors: list[str] = []
+        self._run("loading", self._open(chromium))
+
+    def advance(self, ticks: int, *, shown: bool = True) -> None:
+        """Let `ticks` sixtieths of a second pass. `shown=False` promises that no picture is taken of the last one."""
+
+        async def advance() -> None:
+            if failure := await self._evaluate("(args) => __vista.advance(...args)", [ticks, shown]):
+                where = " ".join(line.strip() for line in failure.splitlines()[:2])
+                raise PageError(f"The page crashed: its loop stopped at {where}")
+
+        self._run("running the game", advance())
+
+    def evaluate(self, function: str, argument: Any = None) -> Any:
+        """Call a JavaScript function in the page. It must not wait for a timer, since no time passes."""
+        return self._run("reading the game's state", self._evaluate(function, argument))
+
+    def picture(self) -> Picture:
+        """What is on the screen in `region`, with every canvas and element over it."""
+        x, y, width, height = self.region
+        shot = self._run("taking a picture", self._session.send("Page.captureScreenshot", {"optimizeForSpeed": True}))
+        with Image.open(io.BytesIO(base64.b64decode(shot["data"]))) as image:
+            return np.array(image.crop((x, y, x + width, y + height)).convert("RGB"))
+
+    def key(self, key: str, *, down: bool) -> None:
+        """Press or release a key, by its name in Playwright, such as `ArrowUp`, `Space` or `a`."""
+        keyboard = self._page.keyboard
+        self._run(f"handling the key {key}", keyboard.down(key) if down else keyboard.up(key))
+
+    def move(self, x: float, y: float) -> None:
+        self._run("handling the mouse", self._page.mouse.move(x, y))
+
+    def button(self, button: Button, *, down: bool) -> None:
+        mouse = self._page.mouse
+        self._run("handling the mouse", mouse.down(button=button) if down else mouse.up(button=button))
+
+    def scroll(self, x: int, y: int) -> None:
+        self._run("handling the mouse", self._page.mouse.wheel(x, y))
+        self.evaluate("() => __vista.paint()")  # a wheel event reaches the page only with the browser's next frame
+
+    def lacks(self, what: str) -> PageError:
+        """The error for a page without `what`, with what went wrong as it loaded."""
+        causes = f" The page reported: {'; '.join(self._errors[:3])}" if self._errors else ""
+        return PageError(f"{self._site.folder / 'index.html'} has no {what}.{causes}")
+
+    def close(self) -> None:
+        self._run("closing", self._page.context.close(), START_SECONDS)
+
+    async def _open(self, chromium: Chromium) -> None:
+        width, height = self._site.viewport
+        context = await chromium.browser.new_context(
+            viewport={"width": width, "height": height},
+            locale="en-US",
+            timezone_id="UTC",
+            service_workers="block",
+            accept_downloads=False,
+        )
+        context.set_default_timeout(0)  # `Chromium.run` has the one timeout
+        settings = {
+            "seed": self.seed,
+            "ticksPerSecond": TICKS_PER_SECOND,
+            "skipUnseenWebGL": self._site.skip_unseen_webgl,
+        }
+        clock = files(__package__).joinpath("clock.js").read_text(encoding="utf-8")
+        await context.add_init_script(f"({clock})({json.dumps(settings)})")
+        await context.route("**/*", self._serve)
+        self._page = await context.new_page()
+        self._page.on("pageerror", lambda error: self._errors.append(error.message))
+        self._session = await context.new_cdp_session(self._page)
+        await self._session.send("Animation.setPlaybackRate", {"playbackRate": 0})
+        await self._page.goto(self._site.url)
+
+    async def _serve(self, route: Route) -> None:
+        if path := self._site.find(route.request.url):
+            await route.fulfill(path=path, headers={"Access-Control-Allow-Origin": "*"})
+        else:
+            await route.fulfill(status=404)
+
+    async def _evaluate(self, function: str, argument: Any) -> Any:
+        from playwright.async_api import Error
+
+        script = f"async (argument) => {{ await __vista.settle(); return ({function})(argument); }}"
+        while True:
+            await self._page.wait_for_load_state()
+            try:
+                return await self._page.evaluate(script, argument)
+            except Error as error:
+                # Some games start again by reloading. The new document takes the call.
+                if "Execution context was destroyed" not in error.message:
+                    raise

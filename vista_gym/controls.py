@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
-
 from vista_agents.arguments import Arguments
 from vista_agents.messages import Tool
+
 from vista_gym.memory.views import is_picture, size_of
 
 if TYPE_CHECKING:

@@ -67,7 +67,9 @@ def unpack_frames(layout: str, chain: Sequence[bytes]) -> Frames:
 def deflate(data: bytes | memoryview, like: bytes = b"") -> bytes:
     """Compress `data`; what it shares with `like` costs almost nothing."""
     # Setting up zlib's default tables takes longer than compressing a frame, so these are smaller.
-    packer = zlib.compressobj(3, zlib.DEFLATED, 13, 4, zdict=like) if like else zlib.compressobj(3, zlib.DEFLATED, 13, 4)
+    packer = (
+        zlib.compressobj(3, zlib.DEFLATED, 13, 4, zdict=like) if like else zlib.compressobj(3, zlib.DEFLATED, 13, 4)
+    )
     return packer.compress(data) + packer.flush()
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from numpy.typing import NDArray
+from vista_renderers import Renderer, make_renderer, to_png
 
 from vista_gym.memory import views
 from vista_gym.memory.store import SqliteStore, Store
 from vista_gym.memory.turn import Frames, Turn
 from vista_gym.memory.views import Region
-from vista_renderers import Renderer, make_renderer, to_png
 
 
 class Episode:
@@ -131,7 +131,7 @@ class Memory(Episode):
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], renderer: Any = None) -> Self:
-        """Open a folder's memory for reading, even while it is being written. `renderer` shows its grids another way."""
+        """Read a folder's memory, even while it is being written. `renderer` shows its grids another way."""
         return cls(SqliteStore(Path(path).expanduser()), None if renderer is None else make_renderer(renderer))
 
     @property

@@ -1,0 +1,67 @@
+"""When a context is full: by tokens, pictures or request bytes, whichever comes first."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from vista_agents.messages import Reply
+from vista_agents.models import Conversation, Limits, Size
+
+LEFT_OUT = '{"note": "This call was run, but its result did not fit in your context and is left out."}'
+
+MAX_RESERVE = 24_000
+"""Tokens kept free for the handoff: enough to write both notes at their longest."""
+
+
+class Filled(Protocol):
+    """How much a context holds."""
+
+    @property
+    def tokens(self) -> int: ...
+    @property
+    def pictures(self) -> int: ...
+    @property
+    def request_bytes(self) -> int: ...
+
+
+class Room:
+    """The smaller of the user's `context_tokens` and the provider's limits, less what a handoff needs."""
+
+    def __init__(self, context_tokens: int, limits: Limits) -> None:
+        self.tokens = min(context_tokens, limits.context_tokens or context_tokens)
+        self.pictures = limits.pictures
+        self.request_bytes = limits.request_bytes
+
+    def is_nearly_full(self, held: Filled) -> bool:
+        """Whether it is time to hand off."""
+        return (
+            held.tokens >= self.tokens - min(self.tokens // 8, MAX_RESERVE)
+            or held.pictures >= self.pictures
+            or held.request_bytes >= self.request_bytes * 0.9
+        )
+
+    def holds(self, held: Filled, reserve: int = 0) -> bool:
+        """Whether a request of this size can be sent, with `reserve` tokens to spare."""
+        return (
+            held.tokens + reserve <= self.tokens
+            and held.pictures <= self.pictures
+            and held.request_bytes <= self.request_bytes * 0.95
+        )
+
+    def fits(self, conversation: Conversation, reply: Reply | None = None, *, sliding: bool = False) -> bool:
+        """Whether `reply` can be added and still leave room to ask for a checkpoint.
+
+        A `sliding` window makes room by dropping old turns, so there the reply need only fit by itself.
+        """
+        held = Size(conversation.tokens, conversation.pictures, conversation.request_bytes)
+        if reply is None:
+            return self.holds(held)
+        size = conversation.size_of(reply)
+        if sliding:
+            return self.holds(size)
+        small = size.tokens <= conversation.size_of(Reply(LEFT_OUT)).tokens
+        return small or self.holds(held + size, min(self.tokens // 16, MAX_RESERVE // 2))
+
+    def shrink_below(self, refused: Filled) -> None:
+        """The server refused a request of this size."""
+        self.tokens = min(self.tokens, refused.tokens * 9 // 10)

@@ -1,0 +1,59 @@
+"""A run's progress and result, for a terminal or a log."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from vista_gym.runs.records import Result
+
+LOG_INTERVAL = 30.0
+"""Seconds between lines of progress where the output is no terminal."""
+BUDGETS = ("max_actions", "max_hours", "max_tokens", "max_cost")
+
+
+def describe(result: Result) -> str:
+    parts = [f"levels {result.levels_completed}/{result.levels}"] if result.levels else []
+    parts += [f"actions {result.actions:,}", "no score" if result.score is None else f"score {result.score:.2f}"]
+    if result.tokens or result.cost != 0:
+        parts += [f"tokens {result.tokens:,}", "cost unknown" if result.cost is None else f"cost ${result.cost:,.4f}"]
+    return ", ".join(parts)
+
+
+@contextlib.contextmanager
+def live_progress() -> Iterator[Callable[[Result], None]]:
+    """An `on_progress` that writes to standard error."""
+    console = Console(stderr=True)
+    if console.is_terminal:
+        with console.status("Starting") as status:
+            yield lambda result: status.update(Text(describe(result)))
+        return
+    due = time.monotonic() + LOG_INTERVAL
+    level = 0
+
+    def log(result: Result) -> None:
+        nonlocal due, level
+        if time.monotonic() >= due or result.levels_completed != level:
+            due, level = time.monotonic() + LOG_INTERVAL, result.levels_completed
+            typer.echo(describe(result), err=True)
+
+    yield log
+
+
+def conclude(result: Result, folder: Path, *, err: bool = False) -> None:
+    """Print the result. A stop that is neither a result nor a budget is an error."""
+    typer.echo(f"{result.end_reason}: {describe(result)}. The run is in {folder}", err=err)
+    if result.end_reason in BUDGETS:
+        typer.echo(f"{result.detail} Raise --{result.end_reason.replace('_', '-')} to go on.", err=err)
+    elif not result.final:
+        raise RuntimeError(f"{result.detail or result.end_reason}\nNothing is lost: the same command resumes the run.")
+    elif result.detail:
+        typer.echo(result.detail, err=err)

@@ -1,0 +1,61 @@
+"""`vista-gym run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vista_gym.cli import options
+from vista_gym.cli.options import given, parse_pairs, parse_renderer
+from vista_gym.cli.progress import conclude, live_progress
+
+
+def command(
+    game: options.Game,
+    out: options.Out,
+    agent: Annotated[str, typer.Option(help="vista, explorer, random, claude-code, codex or module:Class.")] = "vista",
+    model: Annotated[str | None, typer.Option(help="PROVIDER:NAME, or a bare name with --base-url.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server, or a provider's proxy.")] = None,
+    effort: Annotated[str | None, typer.Option(help="How hard the model reasons, from none to max.")] = None,
+    context_tokens: Annotated[int | None, typer.Option(help="Hand off near this size; 200,000 by default.")] = None,
+    prompt: Annotated[Path | None, typer.Option(help="A text file to use as the prompt.")] = None,
+    objective: options.Objective = None,
+    stage: options.Stage = None,
+    agent_arg: options.AgentArgs = None,
+    renderer: options.Renderer = None,
+    seed: options.Seed = 0,
+    frame_skip: Annotated[int | None, typer.Option(help="Take each action this many times.")] = None,
+    online: options.Online = False,
+    env_arg: options.EnvArgs = None,
+    max_actions: options.MaxActions = None,
+    max_hours: options.MaxHours = None,
+    max_tokens: options.MaxTokens = None,
+    max_cost: options.MaxCost = None,
+) -> None:
+    """Let an agent play one game, or resume it."""
+    from vista_gym.runs.runner import run
+
+    arguments = given(
+        model=model, base_url=base_url, effort=effort, context_tokens=context_tokens, prompt=prompt, objective=objective
+    )
+    try:
+        with live_progress() as show:
+            result = run(
+                game,
+                {**arguments, **parse_pairs(agent_arg), "name": agent},
+                out,
+                renderer=parse_renderer(renderer),
+                seed=seed,
+                stage=stage,
+                env_args=parse_pairs(env_arg) | given(online=online or None),
+                frame_skip=frame_skip,
+                max_actions=max_actions,
+                max_hours=max_hours,
+                max_tokens=max_tokens,
+                max_cost=max_cost,
+                on_progress=show,
+            )
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. The same command resumes the run.", err=True)
+        raise typer.Exit(130) from None
+    conclude(result, out)

@@ -1,0 +1,135 @@
+"""The env and the context that an agent is handed: they hold the run to one episode and to its budgets."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from operator import index
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+from vista_agents.errors import Stop
+from vista_agents.messages import Usage
+from vista_agents.transcript import Transcript
+
+from vista_gym.runs.meter import CLOCK_INTERVAL, Meter
+from vista_gym.runs.records import Result
+from vista_gym.task import Task
+from vista_gym.wrappers.visual_memory import VisualMemory
+
+
+class RunContext:
+    """The `vista_agents.Context` of a run."""
+
+    def __init__(
+        self,
+        recorder: VisualMemory,
+        folder: Path,
+        seed: int,
+        task: Task,
+        transcript: Transcript,
+        meter: Meter,
+        on_progress: Callable[[Result], None] | None,
+    ) -> None:
+        self.folder, self.seed, self.transcript, self.meter = folder, seed, transcript, meter
+        self.observation: Any = None
+        self.info: dict[str, Any] = {}
+        self.stop: Stop | None = None
+        """Why the run must end. It is kept here, so that it holds even if the agent swallows the exception."""
+        self._memory, self._task, self._on_progress = recorder.memory, task, on_progress
+        self.turn = max(len(self._memory) - 1, 0)
+        self._reward = sum(turn.reward for turn in self._memory.history()) if task.suite == "gymnasium" else 0.0
+
+    def log(self, text: str) -> None:
+        self.transcript.write("log", self.turn, text=str(text))
+
+    def record_usage(
+        self,
+        *,
+        input_tokens: int = 0,
+        output_tokens: int = 0,
+        cache_read_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        cost: float | None = None,
+    ) -> None:
+        counts = index(input_tokens), index(output_tokens), index(cache_read_tokens), index(cache_write_tokens)
+        if min(counts) < 0 or not (cost is None or 0 <= cost < math.inf):
+            raise ValueError(f"Tokens and cost must be finite and 0 or more, not {counts} and {cost}.")
+        self.meter.add(self.turn, Usage(*counts, None if cost is None else float(cost)))
+        self.report_progress()
+        self.check()
+
+    def wait(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        self.check()
+        while (left := min(end - time.monotonic(), self.meter.seconds_left)) > 0:
+            time.sleep(min(left, CLOCK_INTERVAL))
+            self.check()
+        self.check()
+
+    def check(self) -> None:
+        self.meter.note_time(self.turn)
+        if self.stop is None and self._memory.live:
+            try:
+                self.meter.check(self.turn)
+            except Stop as stop:
+                self.stop = stop
+        if self.stop is not None:
+            raise self.stop
+
+    def advance(self, observation: Any, reward: float, info: dict[str, Any]) -> None:
+        self.observation, self.info, self.turn, self._reward = observation, info, self.turn + 1, self._reward + reward
+        self.report_progress()
+
+    def result(self) -> Result:
+        """The result so far, with the rewards summed afresh: an interrupt may have cut `advance` short."""
+        return Result.of(self._memory, self._task, self.meter.usage, self.meter.seconds)
+
+    def report_progress(self) -> None:
+        if self._on_progress is not None:
+            self._on_progress(Result.of(self._memory, self._task, self.meter.usage, self.meter.seconds, self._reward))
+
+
+class Referee(gym.Wrapper[Any, Any, Any, Any]):
+    """The outermost wrapper of a run. The step that spends the last action returns `truncated`."""
+
+    def __init__(self, env: VisualMemory, context: RunContext) -> None:
+        super().__init__(env)
+        self._context, self._memory = context, env.memory
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        raise RuntimeError(
+            "A run is one episode, and its env is already reset: start from context.observation and context.info. "
+            "To restart a level of an ARC game, take the RESET action, (0, 0, 0)."
+        )
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        context = self._context
+        context.check()
+        if not self._memory.live:
+            raise gym.error.ResetNeeded("The episode has ended, and a run is one episode: return from play().")
+        try:
+            observation, reward, terminated, truncated, info = self.env.step(action)
+        except Exception as error:
+            if isinstance(error, ValueError | TypeError) and not self._is_action(action):
+                raise
+            context.stop = game_error(error)
+            raise context.stop from error
+        context.advance(observation, float(reward), info)
+        spent = not terminated and context.meter.out_of_actions(context.turn)
+        return observation, reward, terminated, truncated or spent, info
+
+    def close(self) -> None:
+        """The run closes the env, once it has taken the result."""
+
+    def _is_action(self, action: Any) -> bool:
+        try:
+            return action in self.action_space
+        except (ValueError, TypeError):
+            return False
+
+
+def game_error(error: Exception) -> Stop:
+    return error if isinstance(error, Stop) else Stop("game_error", f"{type(error).__name__}: {error}")

@@ -26,13 +26,19 @@ class Click(NamedTuple):
 
 
 def import_pygame() -> ModuleType:
+    """pygame, with its display ready."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # Else SIGTERM would close the window and spare the process.
     try:
         import pygame
     except ImportError as error:
         raise ImportError(
             "A window needs pygame-ce. Install the `play` extra: pip install 'vista-gym[play]'"
         ) from error
+    pygame.display.init()
+    # With no screen, SDL quietly draws to nowhere, and a player would wait for a window for ever.
+    if pygame.display.get_driver() in ("offscreen", "dummy") and not os.environ.get("SDL_VIDEODRIVER"):
+        raise RuntimeError("There is no screen to open a window on. Use a desktop session, or set DISPLAY.")
     return pygame
 
 
@@ -93,7 +99,6 @@ class Window:
     def _draw(self) -> None:
         assert self._picture is not None
         if self._window is None:
-            self._pygame.display.init()
             width, height = self._picture.size
             zoom = max(1, SMALLEST_SIDE // max(width, height))
             self._window = self._pygame.Window(self.title, (width * zoom, height * zoom), resizable=True)

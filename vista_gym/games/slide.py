@@ -174,14 +174,16 @@ def _scatter(dice: Dice, plan: Plan, look: Look, directions: dict[int, Cell]) ->
 def _add_goal(board: Slide, dice: Dice, plan: Plan, opening: tuple[Action, ...]) -> Slide | None:
     """Put the socket `plan.moves` away, and solve the level. `None` if the board has no good place for it."""
     distances: dict[Cell, int] = {}
+    can_fall = False
     for path, trail in board.explore(board.start):
         if len(path) > plan.moves:
             break
+        can_fall |= trail[-1].fallen and len(path) <= plan.moves // 2
         for state in trail:
             if state.unlocked and board.tiles[state.cell] == "floor" and state.cell != board.start.cell:
                 distances.setdefault(state.cell, len(path))
     places = [cell for cell, distance in distances.items() if distance == plan.moves]
-    if not places:
+    if not places or (plan.pits and not can_fall):
         return None
     level = replace(board, goal=dice.choice(places))
     probed = _trail(level, opening)

@@ -1,0 +1,87 @@
+"""A person at the keyboard, as an agent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+import gymnasium as gym
+from vista_agents.errors import SetupError, Stop
+from vista_agents.protocols import Context, Controls
+from vista_agents.stack import find_controls, find_memory
+
+from vista_gym.controls import legal_actions
+from vista_gym.layers import task_of
+from vista_gym.memory.views import is_picture
+from vista_gym.window import Click, Window, import_pygame
+
+KEYS = {
+    "up": "ACTION1", "w": "ACTION1", "down": "ACTION2", "s": "ACTION2", "left": "ACTION3", "a": "ACTION3",
+    "right": "ACTION4", "d": "ACTION4", "space": "ACTION5", "z": "ACTION7", "r": "RESET",
+}  # fmt: skip
+HINTS = {
+    "ACTION1": "↑", "ACTION2": "↓", "ACTION3": "←", "ACTION4": "→", "ACTION5": "space", "ACTION6": "click",
+    "ACTION7": "Z", "RESET": "R",
+}  # fmt: skip
+REPLAY, QUIT = "tab", "escape"
+
+
+class HumanAgent:
+    """Shows an ARC game in a window, and plays its keys and clicks.
+
+    An action that is not legal now, or a click off the board, is ignored and costs nothing, as it does for a model.
+    Closing the window stops the run so that it can be resumed.
+    """
+
+    def check(self) -> None:
+        try:
+            import_pygame()
+        except (ImportError, RuntimeError) as error:
+            raise SetupError(str(error)) from error
+
+    def play(self, env: gym.Env[Any, Any], context: Context) -> None:
+        controls, memory, task = find_controls(env), find_memory(env), task_of(env, "game")
+        if "available_actions" not in context.info or not is_picture(context.observation):
+            raise SetupError("Playing by hand needs an ARC-AGI-3 game and a picture renderer, such as image or 3d.")
+        info, done = context.info, False
+        with closing(Window(task.name, task.fps)) as window:
+            while True:
+                window.title = f"{task.name} | {_caption(info)}"
+                window.show([memory.inspect(-1, frame) for frame in range(len(memory.frames(-1)))])
+                if done:
+                    return
+                if (call := _next_call(window, controls, context)) is not None:
+                    memory.announce(call)
+                    _, _, terminated, truncated, info = env.step(controls.encode(call))
+                    done = terminated or truncated
+
+
+def _next_call(window: Window, controls: Controls, context: Context) -> dict[str, Any] | None:
+    """Wait for a legal action; `None` if the player asks to see the last animation again."""
+    while True:
+        event = window.wait(0.25)
+        if window.closed or event == QUIT:
+            raise Stop("closed", "The window was closed.")
+        context.wait(0)
+        if event == REPLAY:
+            return None
+        if isinstance(event, Click):
+            call: dict[str, Any] = {"action": "ACTION6", "x": event.x, "y": event.y}
+        elif event in KEYS:
+            call = {"action": KEYS[event]}
+        else:
+            continue
+        try:
+            controls.encode(call)
+        except ValueError:
+            continue
+        return call
+
+
+def _caption(info: Mapping[str, Any]) -> str:
+    level = f"level {min(info['levels_completed'] + 1, info['levels'])} of {info['levels']}"
+    legal = legal_actions(info)
+    keys = " ".join(hint for action, hint in HINTS.items() if action in legal)
+    prompt = {"WIN": "You won", "GAME_OVER": "Game over: press R"}.get(info["state"], keys)
+    return f"{level} | actions {sum(info['level_actions'])} | score {info['score']:.1f} | {prompt}"

@@ -1,0 +1,102 @@
+"""The wrapper that takes clicks in the observation's coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from vista_agents.messages import Tool
+from vista_agents.protocols import Controls
+from vista_agents.stack import find_controls
+
+from vista_gym.controls import ACTION_NAMES, CLICK, Play
+from vista_gym.layers import renderer_of
+from vista_gym.memory.views import size_of
+
+CELL_ACTIONS = gym.spaces.MultiDiscrete([8, 64, 64])
+
+
+class PixelActions(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Take `(action, x, y)` with x and y in the observation, and click the cell that is seen there.
+
+    Every member of the action space is one action of the game: a click beside a 3D board lands on the board's edge,
+    on the way to its middle. Through `controls`, as a model plays, that click is refused and costs nothing.
+
+    >>> import gymnasium as gym, vista_gym
+    >>> vista_gym.PixelActions(gym.make("vista/gen-flip-v0")).action_space
+    MultiDiscrete([  8 512 512])
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        gym.Wrapper.__init__(self, env)
+        renderer = renderer_of(env)
+        if renderer is None or env.action_space != CELL_ACTIONS:
+            raise ValueError(f"PixelActions needs an env with a renderer and the actions {CELL_ACTIONS}, not {env}.")
+        if env.observation_space != renderer.space:
+            raise ValueError("A wrapper changes the renderer's observation. Put it outside PixelActions.")
+        self._renderer = renderer
+        self._size = size_of(renderer.render(np.zeros((64, 64), np.uint8)))
+        self.action_space = gym.spaces.MultiDiscrete([8, *self._size])
+        self._grid: Any = None
+
+    @property
+    def controls(self) -> PixelControls:
+        return PixelControls(find_controls(self.env))
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._grid = info["frames"][-1].copy()
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._grid is None:
+            raise gym.error.ResetNeeded("Call reset() before step().")
+        if np.asarray(action) not in self.action_space:
+            raise ValueError(
+                f"An action is three integers (action, x, y), with action from 0 to 7, x from 0 to "
+                f"{self._size[0] - 1} and y from 0 to {self._size[1] - 1}, not {action!r}."
+            )
+        kind, x, y = map(int, action)
+        result = self.env.step((kind, *self._cell(x, y)) if kind == CLICK else (kind, 0, 0))
+        self._grid = result[-1]["frames"][-1].copy()
+        return result
+
+    def _cell(self, x: float, y: float) -> tuple[int, int]:
+        if cell := self._renderer.pick(self._grid, x, y):
+            return cell
+        outside, inside = np.array([x, y]), np.array(self._size) / 2
+        while np.abs(outside - inside).max() > 1:
+            middle = (outside + inside) / 2
+            if self._renderer.pick(self._grid, *middle):
+                inside = middle
+            else:
+                outside = middle
+        if cell := self._renderer.pick(self._grid, *inside):
+            return cell
+        raise ValueError(f"({x}, {y}) is off the board, and so is the middle of the picture. Aim the camera at it.")
+
+
+class PixelControls:
+    """The game's own controls, except that a click, once checked, stays in the observation's coordinates."""
+
+    def __init__(self, inner: Controls) -> None:
+        self._inner = inner
+
+    @property
+    def tool(self) -> Tool:
+        return self._inner.tool
+
+    def encode(self, arguments: Mapping[str, Any]) -> tuple[int, int, int]:
+        kind, _, _ = self._inner.encode(arguments)
+        call = Play.parse(arguments)
+        return kind, call.x or 0, call.y or 0
+
+    def describe(self, action: Any) -> dict[str, Any]:
+        kind, x, y = map(int, action)
+        return {"action": ACTION_NAMES[kind], **({"x": x, "y": y} if kind == CLICK else {})}
+
+    def status(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        return self._inner.status(info)

@@ -1,0 +1,69 @@
+"""The wrapper that draws a grid observation."""
+
+from __future__ import annotations
+
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from vista_agents.stack import find_controls, owner_of
+from vista_renderers import RendererLike, as_grid, make_renderer
+
+from vista_gym.controls import ArcControls
+
+
+class RenderGrid(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """What `renderer=` does, for any env that observes a 64 by 64 grid of values from 0 to 15.
+
+    An env that gives no `info["frames"]` gets its grid there, so that `VisualMemory` stores grids and not pictures.
+
+    >>> import gymnasium as gym, vista_gym
+    >>> env = vista_gym.RenderGrid(gym.make("vista/gen-slide-v0", renderer="grid"), "image4x")
+    >>> env.reset(seed=0)[0].shape
+    (256, 256, 3)
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], renderer: RendererLike = "image") -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, renderer=renderer)
+        gym.Wrapper.__init__(self, env)
+        space = env.observation_space
+        if space.shape != (64, 64) or not np.issubdtype(space.dtype, np.integer):
+            raise ValueError(
+                f"RenderGrid needs an env that observes 64 by 64 integers, not a {type(space).__name__} of shape "
+                f"{space.shape} and type {space.dtype}. Make an ARC game with renderer='grid'."
+            )
+        self.renderer = make_renderer(renderer)
+        self.observation_space = self.renderer.space
+        self._grid: Any = None
+
+    @property
+    def controls(self) -> ArcControls:
+        if owner_of(self.env, "controls", having="through") is not None:
+            inner = find_controls(self.env)
+            if isinstance(inner, ArcControls):
+                return inner.through(self.renderer)
+        raise AttributeError("controls")  # So that the search for them goes on down the stack.
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        return self._draw(*self.env.reset(seed=seed, options=options))
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        grid, reward, terminated, truncated, info = self.env.step(action)
+        observation, info = self._draw(grid, info)
+        return observation, reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        if self.render_mode == "rgb_array" and self._grid is not None and len(self.observation_space.shape or ()) == 3:
+            return self.renderer.render(self._grid)
+        return self.env.render()
+
+    def _draw(self, grid: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        self._grid = as_grid(grid).copy()
+        if "frames" not in info:
+            info = {**info, "frames": (self._grid.copy(),)}
+        elif not np.array_equal(info["frames"][-1], self._grid):
+            raise ValueError(
+                "The grid that RenderGrid was given is not the game's last frame, so clicks and the memory would not "
+                "match the observation. Make the change in the renderer instead, as Recolor and Reorient do."
+            )
+        return self.renderer.render(self._grid), info

@@ -17,6 +17,8 @@ from typing import Any, cast
 from vista_renderers.base import Renderer
 from vista_renderers.flat import Image2D, RawGrid
 from vista_renderers.text import TextGrid
+from vista_renderers.three_d.relief import Relief3D
+from vista_renderers.three_d.scene import Scene3D
 
 type RendererLike = str | Renderer | Mapping[str, Any]
 type Factory = Callable[..., Any]
@@ -28,13 +30,23 @@ MAX_NESTING = 8
 _registered: dict[str, Factory] = {}
 
 
+class NotRegistered(ValueError):
+    """A renderer has no name, so it has no spec."""
+
+
 @cache
 def _built_in() -> dict[str, Factory]:
+    from vista_renderers.perturb import Recolor, Reorient  # they make their inner renderers with this module
+
     return {
         "grid": RawGrid,
         "text": TextGrid,
         "image": Image2D,
         **{f"image{scale}x": partial(Image2D, scale=scale, gridlines=scale > 2) for scale in (1, 2, 4, 8, 16)},
+        "3d": Relief3D,
+        "3d-lit": Scene3D,
+        "recolor": Recolor,
+        "reorient": Reorient,
     }
 
 
@@ -43,7 +55,7 @@ def _installed() -> dict[str, EntryPoint]:
 
 
 def renderer_names() -> list[str]:
-    """Every name that gives a renderer by itself: ours, then registered ones, then those of installed packages."""
+    """Every renderer's name: ours, then registered ones, then those of installed packages."""
     return list({**_built_in(), **_registered, **_installed()})
 
 
@@ -109,7 +121,7 @@ def renderer_spec(renderer: RendererLike) -> dict[str, Any]:
             if type(rebuilt) is type(made) and (rebuilt == made or pickle.dumps(rebuilt) == pickle.dumps(made)):
                 return spec
     cls = type(made).__name__
-    raise ValueError(
+    raise NotRegistered(
         f"{cls} is not a registered renderer, so its settings cannot be stored. Call "
         f"vista_renderers.register_renderer('my-view', {cls}), or add it to the entry point group {ENTRY_POINT_GROUP}."
     )

@@ -1,0 +1,148 @@
+"""A conformance check for anyone's renderer."""
+
+import pickle
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vista_renderers.grid import COLORS, SIDE, Grid, as_grid
+from vista_renderers.registry import NotRegistered, RendererLike, make_renderer, renderer_spec
+
+CORNERS = [(0, 0), (SIDE - 1, 0), (0, SIDE - 1), (SIDE - 1, SIDE - 1)]
+PROBES = [*CORNERS, *((x, (27 * x + shift) % SIDE) for x in range(SIDE) for shift in (5, 38))]
+"""The cells that are tried: the corners, and two in every row and every column."""
+
+
+def check_renderer(renderer: RendererLike, grids: Iterable[Grid] = ()) -> None:
+    """Raise an `AssertionError` that names the first rule of `Renderer` that this renderer breaks.
+
+    It is tried on noise, stripes and a black board, and on any `grids` that you add, such as frames of your game.
+
+    >>> check_renderer("text")
+    """
+    try:
+        view: Any = make_renderer(renderer)
+    except ValueError as error:
+        raise AssertionError(str(error)) from error
+    _require(isinstance(view.space, gym.Space), f"space must be a Gymnasium space, not {view.space!r}")
+    noise = np.random.default_rng(0).integers(COLORS, size=(SIDE, SIDE), dtype=np.uint8)
+    stripes = (np.indices((SIDE, SIDE))[0] % COLORS).astype(np.uint8)
+    first = _snapshot(view.render(noise.copy()))
+    for grid in (noise, stripes, np.full_like(noise, 5), *map(as_grid, grids)):
+        _check_clicks(view, grid, _check_observation(view, grid))
+    _require(_same(view.render(noise), first), "render must give the same observation whatever was drawn before")
+    _check_clicks_match_the_picture(view, noise, first)
+    _check_bad_grids(view, noise)
+    _check_copies(view, noise, first)
+
+
+def _check_observation(view: Any, grid: Grid) -> Any:
+    given = grid.copy()
+    observation = view.render(given)
+    kept = _snapshot(observation)
+    _require(np.array_equal(given, grid), "render must not change the grid")
+    _require(observation in view.space, f"render must return a member of space, {view.space}")
+    given[:] = (grid + 1) % COLORS
+    view.render(given)
+    _require(_same(observation, kept), "render must return a new observation, not the grid or a buffer that it reuses")
+    if isinstance(observation, np.ndarray):
+        _require(observation.flags.writeable, "render must return an array that the caller may change")
+    if hasattr(view, "render_plain"):
+        _require(view.render_plain(grid) in view.space, "render_plain must return a member of space")
+    if hasattr(view, "decode"):
+        _require(np.array_equal(view.decode(observation), grid), "decode(render(grid)) must be the grid")
+    return observation
+
+
+def _check_clicks(view: Any, grid: Grid, observation: Any) -> None:
+    height, width = observation.shape[:2] if isinstance(observation, np.ndarray) else (SIDE, SIDE)
+    for cell in PROBES:
+        point = view.locate(grid, *cell)
+        if point is None:
+            _require(not hasattr(view, "decode"), f"locate must find the cell {cell}, since this renderer can decode")
+            continue
+        _require(_is_point(point, width, height), f"locate must give integers within {width}x{height}, not {point!r}")
+        picked = view.pick(grid, *point)
+        _require(picked == cell, f"pick(locate(cell)) must be the cell, but {cell} is at {point}, which picks {picked}")
+    for point in ((-1, 0), (0, -1), (width, 0), (0, height), (-1, height // 2), (width, height // 2), (10**6, 10**6)):
+        try:
+            picked = view.pick(grid, *point)
+        except (IndexError, ValueError) as error:
+            picked = error
+        _require(picked is None, f"pick must give None outside the observation, but {point} gives {picked!r}")
+    for x, y in PROBES:
+        point = (x * (width - 1) // (SIDE - 1), y * (height - 1) // (SIDE - 1))
+        picked = view.pick(grid, *point)
+        valid = picked is None or _is_point(picked, SIDE, SIDE)
+        _require(valid, f"pick must give a cell as two integers, or None, but {point} gives {picked!r}")
+
+
+def _check_clicks_match_the_picture(view: Any, grid: Grid, before: Any) -> None:
+    """`pick` and `locate` can agree with each other and still both be wrong, for instance about x and y."""
+    if not isinstance(before, np.ndarray):
+        return
+    for x, y in ((3, 41), (50, 9)):
+        if view.locate(grid, x, y) is None:
+            continue
+        changed = grid.copy()
+        changed[y, x] = (grid[y, x] + 7) % COLORS
+        rows, columns = np.nonzero((view.render(changed) != before).reshape(*before.shape[:2], -1).any(axis=-1))
+        points = zip(columns.tolist(), rows.tolist(), strict=True)
+        found = any((x, y) in (view.pick(grid, *point), view.pick(changed, *point)) for point in points)
+        _require(found, f"pick must agree with the picture, but no point that shows the cell {(x, y)} picks it")
+
+
+def _check_bad_grids(view: Any, grid: Grid) -> None:
+    bad_grids = {
+        "of the wrong shape": grid[:, :-1],
+        "with a value above 15": np.where(grid == 3, 16, grid),
+        "with a value that wraps round to a colour": np.where(grid == 3, 259, grid.astype(int)),
+        "with a negative value": np.where(grid == 3, -1, grid.astype(np.int8)),
+    }
+    for fault, bad in bad_grids.items():
+        rule = f"render must raise ValueError for a grid {fault}; vista_renderers.as_grid(grid) does that."
+        try:
+            view.render(bad)
+        except ValueError:
+            continue
+        except Exception as error:
+            raise AssertionError(rule) from error
+        raise AssertionError(rule)
+
+
+def _check_copies(view: Any, grid: Grid, observation: Any) -> None:
+    try:
+        copy = _snapshot(view)
+    except Exception as error:
+        raise AssertionError(f"A renderer must be picklable, also after it has drawn: {error}") from error
+    _require(_same(copy.render(grid), observation), "a pickled copy must render the same observation")
+    try:
+        spec = renderer_spec(view)
+    except NotRegistered:
+        return
+    except ValueError as error:
+        raise AssertionError(str(error)) from error
+    _require(_same(make_renderer(spec).render(grid), observation), f"its spec, {spec}, must render the same")
+
+
+def _is_point(point: Any, width: int, height: int) -> bool:
+    is_pair = isinstance(point, tuple) and len(point) == 2 and all(isinstance(value, Integral) for value in point)
+    return is_pair and 0 <= point[0] < width and 0 <= point[1] < height
+
+
+def _same(one: Any, other: Any) -> bool:
+    from gymnasium.utils.env_checker import data_equivalence
+
+    return data_equivalence(one, other, exact=True)
+
+
+def _snapshot(value: Any) -> Any:
+    return pickle.loads(pickle.dumps(value))
+
+
+def _require(holds: object, rule: str) -> None:
+    if not holds:
+        raise AssertionError(f"{rule}.")

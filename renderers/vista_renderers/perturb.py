@@ -1,0 +1,146 @@
+"""Changes of looks that wrap any renderer and lose nothing."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from vista_renderers.base import Renderer, settle_flag, settle_number
+from vista_renderers.grid import CELLS, COLORS, SIDE, Grid, Point, as_cell, as_grid
+from vista_renderers.png import to_png
+from vista_renderers.registry import RendererLike, make_renderer
+
+
+@dataclass(frozen=True)
+class Perturbation(Renderer):
+    """Shows a changed grid through another renderer, and takes every answer back to the game's own grid."""
+
+    renderer: RendererLike = "image"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "renderer", make_renderer(self.renderer))
+
+    @abstractmethod
+    def _change(self, grid: Grid) -> Grid:
+        """The grid as it is shown."""
+
+    @abstractmethod
+    def _restore(self, shown: Grid) -> Grid:
+        """The reverse of `_change`."""
+
+    def _move(self, cells: NDArray[Any]) -> NDArray[Any]:
+        """A value for each cell, each moved to where its cell is shown."""
+        return cells
+
+    @property
+    def space(self) -> gym.Space[Any]:  # type: ignore[override]
+        space: gym.Space[Any] = self._inner.space
+        return space
+
+    def render(self, grid: Grid) -> Any:
+        return self._inner.render(self._change(as_grid(grid)))
+
+    def render_plain(self, grid: Grid) -> Any:
+        return getattr(self._inner, "render_plain", self._inner.render)(self._change(as_grid(grid)))
+
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        shown = self._inner.pick(self._change(as_grid(grid)), x, y)
+        if shown is None:
+            return None
+        row, column = divmod(int(self._sources[shown[1], shown[0]]), SIDE)
+        return column, row
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
+        x, y = as_cell(x, y)
+        row, column = divmod(int(self._places[y, x]), SIDE)
+        point: Point | None = self._inner.locate(self._change(as_grid(grid)), column, row)
+        return point
+
+    def to_png(self, observation: Any) -> bytes:
+        return getattr(self._inner, "to_png", to_png)(observation)
+
+    # These two are properties so that `hasattr` is true only when it is for the wrapped renderer.
+    @property
+    def decode(self) -> Callable[[Any], Grid]:
+        """`decode(observation)`: the game's grid, if the wrapped renderer can decode."""
+        decode = self._inner.decode
+        return lambda observation: self._restore(decode(observation))
+
+    @property
+    def hidden(self) -> Callable[[Grid], NDArray[np.bool_]]:
+        """`hidden(grid)`: a mask of the game's cells that are out of sight, if the wrapped renderer can tell."""
+        hidden = self._inner.hidden
+        return lambda grid: hidden(self._change(as_grid(grid))).take(self._places)
+
+    @property
+    def _inner(self) -> Any:
+        return self.renderer
+
+    @cached_property
+    def _sources(self) -> NDArray[np.intp]:
+        """For each shown place, the number of the game's cell."""
+        return self._move(np.arange(CELLS).reshape(SIDE, SIDE))
+
+    @cached_property
+    def _places(self) -> NDArray[np.intp]:
+        """For each of the game's cells, the number of the place where it is shown."""
+        return self._sources.argsort(axis=None).reshape(SIDE, SIDE)
+
+
+@dataclass(frozen=True)
+class Recolor(Perturbation):
+    """Permutes the 16 colours by `seed`, so that none keeps its own."""
+
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settle_number(self, "seed", int, 0, 2**64 - 1)
+
+    @cached_property
+    def colors(self) -> tuple[int, ...]:
+        """`colors[c]` is shown in place of the game's colour `c`."""
+        # A hash, unlike numpy's generators, gives a stored run the same colours under every future version.
+        cycle = sorted(range(COLORS), key=lambda color: sha256(f"{self.seed} {color}".encode()).digest())
+        return tuple(cycle[cycle.index(color) - 1] for color in range(COLORS))
+
+    def _change(self, grid: Grid) -> Grid:
+        return np.array(self.colors, np.uint8).take(grid)
+
+    def _restore(self, shown: Grid) -> Grid:
+        return np.argsort(self.colors).astype(np.uint8).take(shown)
+
+
+@dataclass(frozen=True)
+class Reorient(Perturbation):
+    """Mirrors the board from left to right if `mirror`, then gives it `turns` quarter turns anticlockwise.
+
+    Unless given, `turns` is 1 without `mirror` and 0 with it. Clicks follow the picture, but the keys do not: the key
+    that moved a piece up now moves it some other way on screen, which changes the task.
+    """
+
+    turns: int | None = None
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settle_flag(self, "mirror")
+        if self.turns is None:
+            object.__setattr__(self, "turns", int(not self.mirror))
+        settle_number(self, "turns", int, -4, 4)
+        object.__setattr__(self, "turns", (self.turns or 0) % 4)
+
+    def _move(self, cells: NDArray[Any]) -> NDArray[Any]:
+        return np.rot90(np.fliplr(cells) if self.mirror else cells, self.turns or 0)
+
+    def _change(self, grid: Grid) -> Grid:
+        return grid.take(self._sources)
+
+    def _restore(self, shown: Grid) -> Grid:
+        return np.take(shown, self._places)

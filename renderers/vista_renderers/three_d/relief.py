@@ -1,0 +1,75 @@
+"""The 3D view that hides nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import gymnasium as gym
+
+from vista_renderers.base import Renderer, picture_space, settle_number
+from vista_renderers.grid import SIDE, Grid, Picture, Point, as_cell, as_grid, as_picture, pixel_at, read_colors
+from vista_renderers.three_d.camera import HALF, Camera
+from vista_renderers.three_d.tables import PLAIN, SHADED, tables_for
+
+FLOOR = 0.4
+"""The height of the lowest blocks."""
+
+
+@dataclass(frozen=True)
+class Relief3D(Renderer):
+    """Each cell as a block in perspective, at one of three heights by colour, with every cell visible in every grid.
+
+    The camera is `distance` cells from the board's centre, `tilt` degrees off the vertical and `yaw` degrees
+    anticlockwise from the bottom edge. The tallest blocks stand `height` cells above the lowest. The default camera
+    needs no OpenGL at 512 or 1024 px; any other is drawn with it once, and cached.
+    """
+
+    size: int = 512
+    tilt: float = 34.0
+    yaw: float = 0.0
+    distance: float = 170.0
+    height: float = 0.75
+
+    def __post_init__(self) -> None:
+        settle_number(self, "size", int, 256, 2048)
+        settle_number(self, "tilt", float, 0, 75)
+        settle_number(self, "yaw", float, -360, 360)
+        settle_number(self, "distance", float, 64, 1000)
+        settle_number(self, "height", float, 0.05, 8)
+        # The shallowest ray goes to the far edge. While it drops by `height` it must advance less than one cell.
+        x, y, z = self.camera.position
+        slope = (HALF + max(abs(x), abs(y))) / (z - self.camera.top)
+        if self.height * slope >= 1:
+            limit = (z - FLOOR) / (HALF + max(abs(x), abs(y)) + 1)
+            raise ValueError(
+                f"This camera could hide a cell: a block covers up to {self.height * slope:.2f} cells behind it, and "
+                "the bound is height * (32 + distance * sin(tilt)) / (distance * cos(tilt)) < 1. Lower the tilt, keep "
+                f"height under {limit:.2f} (about {0.6 * limit:.2f} is best), or use '3d-lit', which may hide cells."
+            )
+
+    @cached_property
+    def camera(self) -> Camera:
+        return Camera(self.size, self.tilt, self.yaw, self.distance, top=round(FLOOR + self.height, 9), stretch=True)
+
+    @cached_property
+    def space(self) -> gym.Space[Picture]:  # type: ignore[override]
+        return picture_space(self.size)
+
+    def render(self, grid: Grid) -> Picture:
+        return tables_for(self.camera).draw(as_grid(grid), SHADED)
+
+    def render_plain(self, grid: Grid) -> Picture:
+        return tables_for(self.camera).draw(as_grid(grid), PLAIN)
+
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        grid, pixel = as_grid(grid), pixel_at(x, y, self.size)
+        cell = pixel and tables_for(self.camera).cell_at(grid, *pixel)
+        return None if cell is None else (cell % SIDE, cell // SIDE)
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point:
+        x, y = as_cell(x, y)
+        row, column = divmod(int(tables_for(self.camera).anchors[y, x]), self.size)
+        return column, row
+
+    def decode(self, observation: Picture) -> Grid:
+        """The grid that gave this picture."""
+        return read_colors(as_picture(observation, self.size).reshape(-1, 3)[tables_for(self.camera).anchors])

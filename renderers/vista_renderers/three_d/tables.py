@@ -1,0 +1,133 @@
+"""What one camera sees of every possible grid, so that a frame is a few look-ups and needs no GL.
+
+A pixel's ray passes over at most three cells on its way down, or meets the stage. Those are the pixel's layers, and it
+shows the first whose block is tall enough. Pixels with the same layers form a patch, so a frame decides once for each
+patch which layer shows, and in what state: its colour, and the shadow that its left neighbour casts. The pixel's own
+pattern, which holds the seams and the walls, turns that into a tone.
+"""
+
+import tempfile
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vista_renderers.grid import CELLS, COLORS, PALETTE, SIDE, Grid, Picture
+from vista_renderers.three_d.camera import BACKDROP, LEVELS, Camera, stage_color
+
+SHIPPED = Path(__file__).with_name("data")
+VERSION = 1
+"""Part of each file's name. Raise it whenever the tables change, so that no cache serves the old ones."""
+
+# The tones fit one byte, and so a palette PNG: every colour at each darkness, then the stage's.
+DARKNESS = np.array([0, 0.03, 0.06, 0.09, 0.12, 0.15, 0.2, 0.26, 0.32, 0.39, 0.47, 0.56])
+FIRST_STAGE_TONE = len(DARKNESS) * COLORS
+STAGE_TONES = 256 - FIRST_STAGE_TONE
+STATES = 3 * COLORS
+
+
+def _tone_colors() -> tuple[Picture, Picture]:
+    # Black cannot darken, so its seams and walls catch the light instead.
+    deepest = np.where(PALETTE.any(axis=1, keepdims=True), 0, [[104, 112, 138]])
+    blocks = np.rint(PALETTE + DARKNESS[:, None, None] * (deepest - PALETTE)).astype(np.uint8).reshape(-1, 3)
+    shaded = np.concatenate([blocks, stage_color(np.linspace(0, 1, STAGE_TONES))])
+    plain = np.concatenate([np.tile(PALETTE, (len(DARKNESS), 1)), np.tile(BACKDROP, (STAGE_TONES, 1))])
+    return shaded, plain
+
+
+SHADED, PLAIN = _tone_colors()
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    patches: NDArray[np.uint32]
+    """(row, column): the pixel's patch."""
+    patterns: NDArray[np.uint32]
+    """(row, column): the pixel's pattern."""
+    cells: NDArray[np.uint16]
+    """(layer, patch): the cell's number, row by row, or `CELLS` for the stage."""
+    reach: NDArray[np.uint8]
+    """(layer, patch): the lowest level at which that cell's block meets the ray."""
+    tones: NDArray[np.uint8]
+    """(pattern, layer, state): the tone."""
+    anchors: NDArray[np.int32]
+    """(row, column): a pixel that shows this cell, in its palette colour, whatever the grid."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return cls(**arrays)
+
+    def write(self, path: Path) -> None:
+        """Write the file whole or not at all, since many workers may draw the same camera at once."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            np.savez_compressed(draft, **{field.name: getattr(self, field.name) for field in fields(self)})
+            draft.replace(path)
+
+    def draw(self, grid: Grid, colors: Picture) -> Picture:
+        """A frame, with `SHADED` or `PLAIN` colours."""
+        from PIL import Image
+
+        patches, patterns = self._pixel_indices
+        image = Image.fromarray(self.tones.take(patterns + self._outcomes(grid).take(patches)))
+        image.putpalette(colors.tobytes())
+        return np.array(image.convert("RGB"))  # twice as fast as numpy, which is slow at three-byte items
+
+    def cell_at(self, grid: Grid, x: int, y: int) -> int | None:
+        """The number of the cell that this frame shows at a pixel."""
+        patch = self.patches[y, x]
+        cells = self.cells[:, patch]
+        cell = int(cells[np.argmax(_levels(grid)[cells] >= self.reach[:, patch])])
+        return cell if cell < CELLS else None
+
+    def _outcomes(self, grid: Grid) -> NDArray[np.uint8]:
+        """For each patch, the layer that shows times `STATES`, plus its state."""
+        levels = _levels(grid)
+        drops = np.zeros_like(levels)
+        drops[1:] = np.maximum(levels[:-1], levels[1:]) - levels[1:]
+        drops[::SIDE] = 0
+        states = np.append(grid, np.uint8(0)) + drops * COLORS
+        offsets = np.arange(len(self.cells), dtype=np.uint8)[:, None] * STATES
+        missed = (levels.take(self.cells) < self.reach) * np.uint8(255)
+        return np.asarray(((states.take(self.cells) + offsets) | missed).min(axis=0))
+
+    @cached_property
+    def _pixel_indices(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        return self.patches.astype(np.intp), self.patterns.astype(np.intp) * self.tones[0].size
+
+
+def _levels(grid: Grid) -> NDArray[np.uint8]:
+    """Each cell's level, and one more for the stage."""
+    return np.append(LEVELS.take(grid), np.uint8(0))
+
+
+def file_name(camera: Camera) -> str:
+    return f"v{VERSION}-{camera.size}px-tilt{camera.tilt}-yaw{camera.yaw}-at{camera.distance}-top{camera.top}.npz"
+
+
+@lru_cache(maxsize=8)
+def tables_for(camera: Camera) -> Tables:
+    """The shipped tables, else the cached ones, else new ones drawn with GL."""
+    name = file_name(camera)
+    if (SHIPPED / name).exists():
+        return Tables.read(SHIPPED / name)
+
+    from platformdirs import user_cache_path
+
+    from vista_renderers.three_d.bake import bake
+
+    cached = user_cache_path("vista-gym") / "relief" / name
+    with suppress(OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error):  # absent or damaged: draw it again
+        return Tables.read(cached)
+    tables = bake(camera)
+    with suppress(OSError):  # a read-only home costs only the time to draw again
+        tables.write(cached)
+    return tables

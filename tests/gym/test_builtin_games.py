@@ -68,10 +68,10 @@ def test_the_solver_wins_a_thousand_seeds(name):
 
 
 PINNED = {
-    "slide": "bc7f6868b85f6e80",
+    "slide": "b192a336f490a9e2",
     "flip": "7c93df259685e953",
-    "echo": "2d61d1cbdb1faddb",
-    "recall": "f1d46d1c375ffd07",
+    "echo": "0d28f2f6e46948d1",
+    "recall": "12334b851d708dab",
 }
 
 

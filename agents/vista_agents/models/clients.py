@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import uuid
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -51,17 +52,22 @@ def _google(name: str, endpoint: Endpoint, http: AsyncClient, effort: str | None
 
 
 def _chat(name: str, endpoint: Endpoint, http: AsyncClient, effort: str | None) -> Model[Any]:
-    from openai import AsyncOpenAI
+    from openai import AsyncOpenAI, omit
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    client = AsyncOpenAI(api_key=endpoint.key() or "none", base_url=endpoint.url, http_client=http, max_retries=0)
-    client.organization = client.project = None  # The SDK took the user's OpenAI account from the environment.
+    # The SDK fills these headers from the environment. They are meant for OpenAI, not for this server.
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+    headers: dict[str, Any] = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], omit)
+    key = endpoint.key() or "none"
+    headers["Authorization"] = f"Bearer {key}"
+    client = AsyncOpenAI(api_key=key, base_url=endpoint.url, default_headers=headers, http_client=http, max_retries=0)
     profile = OpenAIModelProfile(
         openai_chat_streaming_requires_finish_reason=True,  # Or a cut stream would pass for a whole one.
         openai_chat_streaming_repeats_usage_totals=True,  # Or a server's running totals would be added up.
         openai_chat_supports_max_completion_tokens=False,  # Ollama knows only `max_tokens`.
+        openai_chat_function_tools_require_reasoning_off=False,  # True of OpenAI's server, not of a proxy.
     )
     # Nothing is known of the model, so it gets the effort as given, and no field that a strict server might refuse.
     settings: Any = {"openai_reasoning_effort": effort} if effort else {}

@@ -14,7 +14,7 @@ from vista_agents.messages import Call, Reply, Tool, Usage
 from vista_agents.models.exchange import NOTHING, Exchange
 from vista_agents.models.faults import Backoff, ContextOverflow, Fault, diagnose
 from vista_agents.models.providers import CHAT
-from vista_agents.models.sizes import FRAMING, Size, fewest_tokens, reply_size, text_size
+from vista_agents.models.sizes import FRAMING, Floor, Size, fewest_tokens, reply_size, text_size
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
@@ -52,10 +52,7 @@ class Conversation:
         texts = [system, *(f"{tool.name} {tool.description} {json.dumps(tool.schema)}" for tool in tools)]
         self._preamble = sum(map(text_size, texts), FRAMING + FRAMING)
         self._size = self._preamble
-        # No honest count of the next request is below this. The model's own words are left out of it, since a chat
-        # template may drop old reasoning.
-        self._floor = fewest_tokens(Reply(system))
-        self._spoken = 0
+        self._floor = Floor(fewest_tokens(Reply(system)))
 
     @property
     def tokens(self) -> int:
@@ -122,13 +119,13 @@ class Conversation:
             for said in filter(None, (exchange.said for exchange in self._past)):
                 said.parts = [part for part in said.parts if part.part_kind != "thinking"]
         self._past_messages = [message for exchange in self._past for message in exchange.messages(self._provider)]
-        self._floor = 0
+        self._floor.forget()
         return True
 
     def _show(self, call: Call | None, reply: Reply) -> None:
         self._next.shown.append((call, reply))
         self._grow(self.size_of(reply))
-        self._floor += fewest_tokens(reply)
+        self._floor.tokens += fewest_tokens(reply)
 
     def _grow(self, size: Size) -> None:
         self._next.size += size
@@ -158,7 +155,7 @@ class Conversation:
             return Fault("passing", "the reply was cut off")
         if (said.provider_details or {}).get("finish_reason") == "model_context_window_exceeded":
             return Fault("overflow", "the reply ran into the end of the context window")
-        if self._provider is CHAT and SMALLEST_WINDOW < said.usage.input_tokens < self._floor:
+        if self._provider is CHAT and SMALLEST_WINDOW < said.usage.input_tokens < self._floor.tokens:
             return Fault(
                 "overflow",
                 f"the server read only {said.usage.input_tokens} tokens of a longer conversation. "
@@ -199,11 +196,10 @@ class Conversation:
             # Half a call, or reasoning that led to nothing, would be refused when sent back.
             said = replace(said, parts=[TextPart(response.text.strip() or NOTHING)], finish_reason="stop")
             size = _said_size(said)
-        if counted.input_tokens >= self._floor:
+        if counted.input_tokens >= self._floor.tokens:
             self._grow(Size(tokens=counted.input_tokens - self.tokens))
-            self._floor = max(self._floor, counted.input_tokens - self._spoken)
         self._grow(size)
-        self._spoken += size.tokens + FRAMING.tokens
+        self._floor.learn(counted.input_tokens, size.tokens)
         self._next.said = said
         self._past.append(self._next)
         self._past_messages += self._next.messages(self._provider)

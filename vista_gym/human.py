@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 from vista_agents.errors import SetupError, Stop
 from vista_agents.protocols import Context, Controls
 from vista_agents.stack import find_controls, find_memory
+from vista_renderers import RendererLike, make_renderer
 
 from vista_gym.controls import legal_actions
 from vista_gym.layers import task_of
-from vista_gym.memory.views import is_picture
+from vista_gym.registration import resolve_id
+from vista_gym.runs.envs import is_arc
+from vista_gym.runs.records import Result
+from vista_gym.runs.runner import run
 from vista_gym.window import Click, Window, import_pygame
 
 KEYS = {
@@ -42,8 +48,6 @@ class HumanAgent:
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         controls, memory, task = find_controls(env), find_memory(env), task_of(env, "game")
-        if "available_actions" not in context.info or not is_picture(context.observation):
-            raise SetupError("Playing by hand needs an ARC-AGI-3 game and a picture renderer, such as image or 3d.")
         info, done = context.info, False
         with closing(Window(task.name, task.fps)) as window:
             while True:
@@ -55,6 +59,24 @@ class HumanAgent:
                     memory.announce(call)
                     _, _, terminated, truncated, info = env.step(controls.encode(call))
                     done = terminated or truncated
+
+
+def play(game: str, folder: Path, *, renderer: RendererLike = "image", **settings: Any) -> Result:
+    """Play an ARC game by hand, as a run in `folder`. `settings` go to `vista_gym.run`."""
+    if not is_arc(resolve_id(game)):
+        raise SetupError(f"Only ARC-AGI-3 games can be played by hand, such as ls20 or gen-slide, not {game!r}.")
+    if len(make_renderer(renderer).space.shape or ()) != 3:
+        raise SetupError(
+            f"Playing by hand needs a renderer that draws a picture, such as image or 3d, not {renderer!r}."
+        )
+    return run(game, HumanAgent(), folder, renderer=renderer, **settings)
+
+
+def new_folder(game: str) -> Path:
+    """`runs/play-<game>-<n>`, with the first n that is free."""
+    name = resolve_id(game).rpartition("/")[2]
+    folders = (Path("runs", f"play-{name.removeprefix('arc3-').removesuffix('-v0')}-{n}") for n in count(1))
+    return next(folder for folder in folders if not folder.exists())
 
 
 def _next_call(window: Window, controls: Controls, context: Context) -> dict[str, Any] | None:

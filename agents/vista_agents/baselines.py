@@ -19,12 +19,14 @@ class PolicyAgent:
     """Plays `policy(observation, info) -> action` on any Gymnasium env.
 
     After GAME_OVER an ARC game ignores all but RESET, so the agent then sends that, whatever the policy answers.
+    `name` is stored with the run, so that a report, and a resume, can tell one policy from another.
     """
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, name: str | None = None) -> None:
         if not callable(policy):
             raise ValueError(f"A policy is a function (observation, info) -> action, not {policy!r}.")
         self.policy = policy
+        self.settings = {} if name is None else {"policy": name}
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         observation, info, done = context.observation, context.info, False

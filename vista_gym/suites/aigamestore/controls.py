@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import gymnasium as gym
 import numpy as np
-
+from pydantic import Field
+from vista_agents.arguments import Arguments
 from vista_agents.messages import Tool
 from vista_agents.protocols import Brief
 
@@ -26,29 +27,20 @@ _INPUTS = {
     for column, key in enumerate(KEYS)
 }  # fmt: skip
 _NAMES = {place: name for name, place in _INPUTS.items()}
-_TOOL = Tool(
-    "play",
-    "Play one second of the game, which is paused between calls. Give either `segments` or `restart`. "
-    "You get a frame from the end of each segment.",
-    {
-        "type": "object",
-        "properties": {
-            "segments": {
-                "type": "array",
-                "description": "Five lists of keys, for five segments of 0.2 s. A plain key is tapped as its segment "
-                "starts, a HOLD_ key stays down to its end, and an empty list waits.",
-                "items": {"type": "array", "items": {"type": "string", "enum": list(_INPUTS)}},
-                "minItems": SEGMENTS,
-                "maxItems": SEGMENTS,
-            },
-            "restart": {
-                "type": "boolean",
-                "description": "Press R, then Enter: the way on from a game-over or start screen.",
-            },
-        },
-        "additionalProperties": False,
-    },
-)
+
+
+class Play(Arguments):
+    """Play one second of the game, which is paused between calls. Give either `segments` or `restart`. You get a frame
+    from the end of each segment."""
+
+    segments: list[list[Annotated[str, Field(json_schema_extra={"enum": list(_INPUTS)})]]] | None = Field(
+        None,
+        min_length=SEGMENTS,
+        max_length=SEGMENTS,
+        description="Five lists of keys, for five segments of 0.2 s. A plain key is tapped as its segment starts, "
+        "a HOLD_ key stays down to its end, and an empty list waits.",
+    )
+    restart: bool | None = Field(None, description="Press R, then Enter: the way on from a game-over or start screen.")
 
 
 def action_space() -> gym.spaces.Dict:
@@ -60,29 +52,24 @@ def action_space() -> gym.spaces.Dict:
 @dataclass(frozen=True)
 class AIGameStoreControls:
     brief: Brief
-    tool: Tool = _TOOL
+
+    @property
+    def tool(self) -> Tool:
+        return Play.tool("play")
 
     def encode(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        segments, restart = arguments.get("segments"), arguments.get("restart")
-        keys = np.zeros((SEGMENTS, len(KEYS)), np.int64)
-        if extra := arguments.keys() - {"segments", "restart"}:
-            raise ValueError(f"Unknown argument {min(extra)!r}. Give either `segments` or `restart`.")
-        if restart is not None and not isinstance(restart, bool):
-            raise ValueError(f"`restart` is {restart!r}. It must be true or false.")
-        if restart:
-            if segments and segments != [[]] * SEGMENTS:
-                raise ValueError("A restart takes the whole second. Give either `segments` or `restart`.")
-            return {"keys": keys, "restart": 1}
-        if not (isinstance(segments, list) and [type(segment) for segment in segments] == [list] * SEGMENTS):
+        call = Play.parse(arguments)
+        if any(call.segments or ()) if call.restart else not call.segments:
             example = '[["HOLD_LEFT", "SPACE"], ["UP"], [], [], []]'
-            raise ValueError(f"`segments` is {segments!r}. Give {SEGMENTS} lists of keys, such as {example}.")
-        for row, segment in zip(keys, segments, strict=True):
+            raise ValueError(f"Give either `restart`, which takes the whole second, or `segments` such as {example}.")
+        keys = np.zeros((SEGMENTS, len(KEYS)), np.int64)
+        for row, segment in zip(keys, call.segments or (), strict=False):
             for name in segment:
-                if str(name).upper() not in _INPUTS:
+                if name.upper() not in _INPUTS:
                     raise ValueError(f"Unknown key {name!r}. Choose from {', '.join(_INPUTS)}.")
                 column, press = _INPUTS[name.upper()]
                 row[column] = max(row[column], press)
-        return {"keys": keys, "restart": 0}
+        return {"keys": keys, "restart": int(bool(call.restart))}
 
     def describe(self, action: Mapping[str, Any]) -> dict[str, Any]:
         if action["restart"]:

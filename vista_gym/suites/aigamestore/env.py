@@ -10,12 +10,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import platformdirs
+from vista_agents.protocols import Brief, Region
 
-from vista_agents.protocols import Brief
 from vista_gym.names import unknown
 from vista_gym.suites.aigamestore.controls import HOLD, KEYS, SEGMENTS, TAP, AIGameStoreControls, action_space
 from vista_gym.suites.aigamestore.libraries import copies_for
-from vista_gym.suites.browser import TICKS_PER_SECOND, BrowserEnv, Outcome, Page, Picture, Site
+from vista_gym.suites.browser import TICKS_PER_SECOND, BrowserEnv, Outcome, Page, Site
 from vista_gym.suites.metrics import HUMAN_MEDIANS
 from vista_gym.task import Task
 
@@ -32,7 +32,7 @@ _STATE = """() => {
 _CANVAS = """() => {
     const canvas = document.querySelector("#defaultCanvas0") ?? document.querySelector("canvas");
     const box = canvas?.getBoundingClientRect();
-    return box && [box.x, box.y, box.width, box.height].map(Math.round);
+    return box?.width && [box.x, box.y, box.width, box.height].map(Math.round);
 }"""
 _INSTRUCTIONS = """() => ["gameDescription", "gameControls"].map((id) => document.getElementById(id)?.innerText)"""
 
@@ -74,10 +74,12 @@ class AIGameStoreEnv(BrowserEnv):
         self.controls = AIGameStoreControls(Brief("\n\n".join([OBJECTIVE, *instructions]), frames=SEGMENTS))
 
     def begin(self, page: Page) -> Outcome:
+        # p5 checks the arguments of every drawing call, slowly, only to print advice.
+        page.evaluate("() => { if (window.p5) p5.disableFriendlyErrors = true; }")
         page.advance(SEGMENT_TICKS, shown=False)
         if not (canvas := page.evaluate(_CANVAS)):
             raise page.lacks("canvas")
-        page.region = tuple(canvas)
+        self._canvas: Region = tuple(canvas)
         self._best = -math.inf
         return self._play_segments(page, [{"Enter": TAP}])
 
@@ -88,7 +90,8 @@ class AIGameStoreEnv(BrowserEnv):
     def _play_segments(self, page: Page, segments: Sequence[Mapping[str, int]]) -> Outcome:
         frames = []
         for segment in segments:
-            frames.append(_play_segment(page, segment))
+            _play_segment(page, segment)
+            frames.append(page.picture(self._canvas))
             # Read every segment: most games clear their score by themselves, a second after the player loses.
             state = page.evaluate(_STATE)
             if not state or not isinstance(state["score"], int | float) or not math.isfinite(state["score"]):
@@ -97,7 +100,7 @@ class AIGameStoreEnv(BrowserEnv):
         return Outcome(frames, self._best, {"phase": str(state["phase"]), "current_score": float(state["score"])})
 
 
-def _play_segment(page: Page, presses: Mapping[str, int]) -> Picture:
+def _play_segment(page: Page, presses: Mapping[str, int]) -> None:
     for key, press in presses.items():
         if press:
             page.key(key, down=True)
@@ -107,7 +110,6 @@ def _play_segment(page: Page, presses: Mapping[str, int]) -> Picture:
         for key, press in presses.items():
             if press == kind:
                 page.key(key, down=False)
-    return page.picture()
 
 
 def find_game(name: str, games_dir: str | Path | None) -> Path:

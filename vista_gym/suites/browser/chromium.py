@@ -46,7 +46,7 @@ class Chromium:
     def __init__(self) -> None:
         if importlib.util.find_spec("playwright") is None:
             raise ImportError('Browser games need the `browser` extra. In the clone, run: pip install ".[browser]"')
-        self._timeout = _page_timeout()
+        self.timeout = _page_timeout()
         self._cleanup = AsyncExitStack()
         self._closing = asyncio.Event()
         self._loop = asyncio.new_event_loop()
@@ -65,7 +65,7 @@ class Chromium:
         if self.closed:
             work.close()
             raise PageError("The browser is closed. Call reset() to open the game again.")
-        seconds = timeout or self._timeout
+        seconds = timeout or self.timeout
         future: Future[T] = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result(seconds)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from vista_agents.protocols import Region
 
 from vista_gym.suites.browser.chromium import START_SECONDS, Chromium, PageError
 from vista_gym.suites.browser.site import Site
@@ -29,8 +30,6 @@ class Page:
 
     def __init__(self, chromium: Chromium, site: Site, seed: int) -> None:
         self.seed = seed
-        self.region = (0, 0, *site.viewport)
-        """The part of the page that `picture` takes: x, y, width, height."""
         self._run = chromium.run
         self._site = site
         self._errors: list[str] = []
@@ -50,12 +49,14 @@ class Page:
         """Call a JavaScript function in the page. It must not wait for a timer, since no time passes."""
         return self._run("reading the game's state", self._evaluate(function, argument))
 
-    def picture(self) -> Picture:
-        """What is on the screen in `region`, with every canvas and element over it."""
-        x, y, width, height = self.region
-        shot = self._run("taking a picture", self._session.send("Page.captureScreenshot", {"optimizeForSpeed": True}))
+    def picture(self, region: Region | None = None) -> Picture:
+        """The window, or a region of the document, with every canvas and element that is drawn there."""
+        options: dict[str, Any] = {"optimizeForSpeed": True}
+        if region:
+            options["clip"] = dict(zip(("x", "y", "width", "height"), region, strict=True), scale=1)
+        shot = self._run("taking a picture", self._session.send("Page.captureScreenshot", options))
         with Image.open(io.BytesIO(base64.b64decode(shot["data"]))) as image:
-            return np.array(image.crop((x, y, x + width, y + height)).convert("RGB"))
+            return np.array(image.convert("RGB"))
 
     def key(self, key: str, *, down: bool) -> None:
         """Press or release a key, by its name in Playwright, such as `ArrowUp`, `Space` or `a`."""

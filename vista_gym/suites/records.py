@@ -1,0 +1,30 @@
+"""Reading a suite's own data files."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Record(BaseModel):
+    """A record in upstream's format. Fields that we have no use for are ignored."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, data: Any, where: object) -> Self:
+        """Validate `data`, or raise a `ValueError` that names the file and the field."""
+        if not isinstance(data, dict):
+            raise ValueError(
+                f"{where} must hold named fields, but holds {'nothing' if data is None else 'a list or value'}."
+            )
+        try:
+            return cls.model_validate({name: value for name, value in data.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            field = ".".join(map(str, fault["loc"]))
+            if fault["type"] == "missing":
+                raise ValueError(f"{where} has no `{field}`. Add it, or get the file from upstream again.") from None
+            value = f"`{field}` is {fault['input']!r:.80}. " if field else ""
+            raise ValueError(f"{where}: {value}{fault['msg'].removeprefix('Value error, ')}.") from None

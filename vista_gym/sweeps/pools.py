@@ -1,0 +1,134 @@
+"""Where workers come from: this machine, or a Ray cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vista_agents.models.providers import CHAT, PREFIXES
+
+from vista_gym.sweeps.file import SweepFile
+from vista_gym.sweeps.host import Host, Worker, WorkerLost
+from vista_gym.sweeps.job import Job
+from vista_gym.sweeps.messages import Answer, Died, Ended, Update
+from vista_gym.sweeps.modules import Sources, gather
+from vista_gym.sweeps.snapshots import Files
+
+_PROVIDERS = (*PREFIXES.values(), CHAT)
+KEY_VARIABLES = ("ARC_API_KEY", *(name for provider in _PROVIDERS for name in provider.key_variables))
+_PLACE_VARIABLES = ("ARC_BASE_URL", "ENVIRONMENTS_DIR", *(p.url_variable for p in _PROVIDERS if p.url_variable))
+
+
+@dataclass(frozen=True)
+class Pool:
+    size: int
+    hire: Callable[[Callable[[], bool]], Worker | None]
+    """A new worker; or `None` if, while waiting for room, the argument says that none is wanted any more."""
+
+
+@contextlib.contextmanager
+def local_pool(file: SweepFile, size: int | None, snapshot_seconds: float) -> Iterator[Pool]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    yield Pool(size or cores or 1, lambda wanted: Host(tuple(file.imports), snapshot_seconds))
+
+
+@contextlib.contextmanager
+def ray_pool(
+    address: str, file: SweepFile, jobs: Sequence[Job], size: int | None, snapshot_seconds: float
+) -> Iterator[Pool]:
+    # Under `uv run`, Ray would copy the whole current folder, `.env` too, to every node's disk.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise ImportError("A sweep on Ray needs the `ray` extra: uv sync --extra ray, or pip install ray.") from None
+
+    names = {name for job in jobs for name in (job.agent["name"], job.game, *job.wrappers) if ":" in name}
+    sources = gather([*names, *file.imports])
+    variables = {n: os.environ[n] for n in (*KEY_VARIABLES, *_PLACE_VARIABLES, *file.pass_env) if n in os.environ}
+    with contextlib.ExitStack() as cleanup:
+        if not ray.is_initialized():
+            try:
+                ray.init(address=address, logging_level="warning")
+            except ConnectionError as error:
+                raise ConnectionError(f"No Ray cluster answers at {address}: {error}") from None
+            cleanup.callback(ray.shutdown)
+        cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
+        size = size or cores
+        # A run mostly waits for its model, so more jobs than cores share them.
+        share = math.floor(1e4 / math.ceil(size / cores)) / 1e4
+        options = {"num_cpus": share, "scheduling_strategy": "SPREAD", **file.ray_options, "max_concurrency": 3}
+        actor = ray.remote(_Actor).options(**options)
+
+        def hire(wanted: Callable[[], bool]) -> Worker | None:
+            handle: Any = actor.remote()
+            worker = RayWorker(handle)
+            # Keys are a call's small argument, which Ray holds in memory only. It stores a runtime_env and an
+            # actor's own arguments, and may spill a large argument to disk.
+            opened = handle.open.remote(tuple(file.imports), snapshot_seconds, variables, sources)
+            while not ray.wait([opened], timeout=0.5)[0]:
+                if not wanted():
+                    ray.kill(handle)
+                    return None
+            worker.wait(opened)
+            return worker
+
+        yield Pool(size, hire)
+
+
+class _Actor:
+    """A `Host` on a node of the cluster."""
+
+    def open(self, imports: tuple[str, ...], seconds: float, variables: dict[str, str], sources: Sources) -> None:
+        if not Path(variables.get("ENVIRONMENTS_DIR", ".")).is_dir():
+            del variables["ENVIRONMENTS_DIR"]  # This node keeps its games elsewhere.
+        self._host = Host(imports, seconds, variables, sources)
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._host, method)(*arguments)
+
+
+class RayWorker:
+    """A `Worker` on a node of the cluster."""
+
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+
+    def start(self, job: Job, files: Files) -> Update | Ended | Died:
+        word: Update | Ended | Died = self.wait(self._actor.call.remote("start", job, files))
+        return word
+
+    def answer(self, answer: Answer) -> Update | Ended | Died:
+        word: Update | Ended | Died = self.wait(self._actor.call.remote("answer", answer))
+        return word
+
+    def collect(self) -> Files:
+        return dict(self.wait(self._actor.call.remote("collect")))
+
+    def quit(self) -> None:
+        self._actor.call.remote("quit")
+
+    def close(self, keep: bool = False) -> str:
+        import ray
+
+        try:
+            return f"{self.wait(self._actor.call.remote('close', keep))} on its node"
+        except WorkerLost:
+            return "a node that is out of reach"
+        finally:
+            ray.kill(self._actor)
+
+    def wait(self, reference: Any) -> Any:
+        import ray
+
+        try:
+            return ray.get(reference)
+        except ray.exceptions.RayError as error:
+            lines = str(error).strip().splitlines()
+            raise WorkerLost(lines[-1] if "Traceback" in str(error) or "ray::" in str(error) else lines[0]) from None

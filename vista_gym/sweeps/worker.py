@@ -1,0 +1,190 @@
+"""The worker process. It plays one job after another on its own disk, and never touches the output folder.
+
+Orders come on standard input and updates leave on standard output, as pickles.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import pickle
+import queue
+import random
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from vista_agents.errors import SetupError, Stop
+from vista_agents.tool_agent import ToolAgent
+
+from vista_gym.runs.agents import find_agent_class
+from vista_gym.runs.folder import RESULT, TRANSCRIPT
+from vista_gym.runs.records import Result
+from vista_gym.runs.runner import run
+from vista_gym.sweeps.messages import Answer, Ended, Order, Quit, Update
+from vista_gym.sweeps.modules import import_from
+from vista_gym.sweeps.plan import find_wrapper
+from vista_gym.sweeps.snapshots import pack
+
+GRACE_SECONDS = 5.0
+"""How long an interrupted run has to save its result."""
+SNAPSHOT_SHARE = 0.05
+"""The most of its time that a run spends on snapshots, however large they grow."""
+
+
+class Reporter:
+    """A run's `on_progress`. It reports each paid request at once, and sends a snapshot when one is due."""
+
+    def __init__(self, order: Order, tell: Callable[[Update], Answer]) -> None:
+        self._order, self._tell = order, tell
+        self.stop: Stop | None = None
+        self._lock = threading.Lock()
+        self._due = 0.0
+        self._spent: object = None
+        self._reported = 0
+        """How many of the transcript's bytes the sweep has the usage of."""
+
+    def __call__(self, result: Result) -> None:
+        with self._lock:
+            before, self._spent = self._spent, (result.tokens, result.cost)
+            if before is not None and before != self._spent:
+                self.stop = self._tell(Update(result, usage=self._new_usage())).stop or self.stop
+            elif (start := time.monotonic()) >= self._due:
+                files = pack(self._order.folder)
+                self._reported = files[TRANSCRIPT].rfind(b"\n") + 1
+                self.stop = self._tell(Update(result, files)).stop or self.stop
+                self._due = start + max(self._order.snapshot_seconds, (time.monotonic() - start) / SNAPSHOT_SHARE)
+            if self.stop is not None:
+                raise self.stop
+
+    def _new_usage(self) -> tuple[dict[str, Any], ...]:
+        with (self._order.folder / TRANSCRIPT).open("rb") as file:
+            file.seek(self._reported)
+            lines = [line for line in file if line.endswith(b"\n")]
+        self._reported += sum(map(len, lines))
+        return tuple(event for event in map(json.loads, lines) if event["kind"] == "usage")
+
+
+def play(order: Order, tell: Callable[[Update], Answer]) -> None:
+    job, reporter = order.job, Reporter(order, tell)
+    import_from(Path.cwd(), order.imports)
+    agent = dict(job.agent)
+    factory = find_agent_class(agent["name"])
+    if agent.get("prompt") and isinstance(factory, type) and issubclass(factory, ToolAgent):
+        # The prompt as it was planned: its file may be on another machine, or edited since.
+        agent["prompt"] = order.folder.with_name("prompt.txt")
+        agent["prompt"].write_text(job.agent_settings["prompt"], "utf-8")
+    # An agent that draws from the global generators plays the same, whichever runs came before it in this process.
+    random.seed(job.seed)
+    np.random.seed(job.seed % 2**32)
+    result = run(
+        job.game,
+        agent,
+        order.folder,
+        renderer=job.renderer,
+        seed=job.seed,
+        stage=job.stage,
+        env_args=job.env_args,
+        wrappers=[find_wrapper(name) for name in job.wrappers],
+        frame_skip=job.frame_skip,
+        level_action_factor=job.level_action_factor,
+        on_progress=reporter,
+        **job.budgets.model_dump(),
+    )
+    if reporter.stop is not None and result.end_reason == "gave_up":  # The agent swallowed the sweep's stop.
+        result.ended(reporter.stop.reason, reporter.stop.detail, final=False).write(order.folder / RESULT)
+
+
+class Line:
+    """The worker's end of the pipes. It takes them over, so that an agent may print."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch, self._orphaned = scratch, False
+        self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._closing = False
+
+    def open(self) -> None:
+        """From now on, being told to quit or losing the sweep raises `KeyboardInterrupt`, once."""
+        signal.signal(signal.SIGINT, self._interrupt)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, message: Update | Ended) -> None:
+        if not self._closing:
+            with contextlib.suppress(BrokenPipeError):  # The listener learns of it too.
+                pickle.dump(message, self._out)
+                self._out.flush()
+
+    def receive(self) -> Any:
+        if self._closing or (message := self._inbox.get()) is None:
+            raise KeyboardInterrupt
+        return message
+
+    def tell(self, update: Update) -> Answer:
+        self.send(update)
+        answer: Answer = self.receive()
+        return answer
+
+    def exit(self) -> None:
+        if self._orphaned:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            if sys.platform != "win32":
+                os.killpg(0, signal.SIGKILL)  # This process leads its own group: all in it are its offspring.
+        os._exit(0)
+
+    def _interrupt(self, *signal_and_frame: object) -> None:
+        if not self._closing:
+            self._closing = True
+            raise KeyboardInterrupt
+
+    def _listen(self) -> None:
+        try:
+            while not isinstance(message := pickle.load(self._in), Quit):
+                self._inbox.put(message)
+        except (EOFError, pickle.UnpicklingError):
+            self._orphaned = True
+        finally:
+            if sys.platform == "win32":
+                signal.raise_signal(signal.SIGINT)
+            else:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            self._inbox.put(None)
+            time.sleep(GRACE_SECONDS)
+            self.exit()
+
+
+def main() -> None:
+    line = Line(Path(sys.argv[1]))
+    try:
+        line.open()
+        while True:
+            order, fault = line.receive(), None
+            try:
+                play(order, line.tell)
+            except (Exception, SystemExit) as error:
+                fault = _describe(error)
+            sys.stdout.flush()
+            line.send(Ended(fault))
+    finally:
+        line.exit()
+
+
+def _describe(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    if isinstance(error, SetupError):
+        return str(error)
+    return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""What the page needs to draw a grid exactly as one of our renderers does. `assets/painters.js` is the other half."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from vista_renderers import PALETTE, Image2D, RawGrid, Recolor, Relief3D, Reorient, TextGrid
+from vista_renderers.grid import Grid
+from vista_renderers.three_d.camera import LEVELS
+from vista_renderers.three_d.tables import SHADED, tables_for
+
+from vista_gym.viewer.blobs import Blobs
+
+
+class Painter:
+    """A renderer taken apart: changes of the grid, which are made here, and the drawing, which the page does."""
+
+    def __init__(self, renderer: Any) -> None:
+        self._changes = []
+        # Exact types throughout: a subclass may draw anything.
+        while type(renderer) in (Recolor, Reorient):
+            self._changes.append(replace(renderer, renderer="grid"))
+            renderer = renderer.renderer
+        self._base = renderer
+        self.in_page = type(renderer) in (Image2D, TextGrid, RawGrid, Relief3D)
+
+    def change(self, grid: Grid) -> Grid:
+        for change in self._changes:
+            grid = change.render(grid)
+        return grid
+
+    def describe(self, blobs: Blobs) -> dict[str, Any]:
+        base = self._base
+        if isinstance(base, Image2D):
+            lines = base.gridlines and base.scale > 1
+            return {"kind": "flat", "colors": PALETTE.tolist(), "scale": base.scale, "lines": lines}
+        if not isinstance(base, Relief3D):
+            return {"kind": "digits", "colors": PALETTE.tolist(), "hex": base == TextGrid("hex")}
+        tables = tables_for(base.camera)
+        types = {"patches": "<u4", "patterns": "<u4", "cells": "<u2", "reach": "u1", "tones": "u1"}
+        return {
+            "kind": "relief",
+            "colors": SHADED.tolist(),
+            "size": base.size,
+            "levels": LEVELS.tolist(),
+            "layers": len(tables.cells),
+            "tables": {
+                name: blobs.deflate(getattr(tables, name).astype(kind).tobytes()) for name, kind in types.items()
+            },
+        }

@@ -4,32 +4,24 @@ from __future__ import annotations
 
 from functools import cached_property, lru_cache
 from operator import index
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
+from vista_renderers import make_renderer
 
 from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Turn
 from vista_gym.arc.files import Folder, find_game
 from vista_gym.arc.local import LocalGame
+from vista_gym.arc.state import EnvState, Tally
 from vista_gym.names import unknown
 from vista_gym.scoring import rhae
 from vista_gym.task import Task
-from vista_renderers import make_renderer
 
 if TYPE_CHECKING:
     from vista_gym.controls import ArcControls
     from vista_gym.window import Window
-
-
-class Tally(NamedTuple):
-    """An episode's account, which changes only with the level; the current level's count is kept beside it."""
-
-    seed: int
-    baseline_actions: tuple[int, ...]
-    scored: bool
-    score: float = 0.0
 
 
 class ArcEnv(gym.Env[Any, Any]):
@@ -81,11 +73,10 @@ class ArcEnv(gym.Env[Any, Any]):
         self.game_seed = None if game_seed is None else _whole_number("game_seed", game_seed, least=0)
         self.restores = 0
         """How often `restore_state` has been called, so that a recorder can tell that history changed beneath it."""
-        self._live = False
         self._turn: Turn | None = None
         self._window: Window | None = None
         if not online:
-            self._engine = LocalGame(find_game(game, version, games_dir), engine)
+            self._engine = LocalGame(find_game(game, version, games_dir), fast=engine == "fast")
             self.metadata = {**self.metadata, "render_fps": self.task.fps}
 
     @cached_property
@@ -122,7 +113,7 @@ class ArcEnv(gym.Env[Any, Any]):
         elif seed is None:
             seed = int(self.np_random.integers(2**31))
 
-        self._live = False
+        self._turn = None
         turn = self._engine.start(seed) if level == 1 else self._local("start at a level").start(seed, level)
         baselines = self._engine.baseline_actions
         if baselines and len(baselines) != turn.levels:
@@ -131,13 +122,12 @@ class ArcEnv(gym.Env[Any, Any]):
             raise ValueError(f"{self.game} has no baseline_actions, so it has no score. Use reward='levels'.")
         self._tally = Tally(seed, baselines, scored=level == 1 and bool(baselines))
         self._level_actions = [0] * turn.levels
-        self._live = True
         return self._observe(turn)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Play `(action, x, y)`."""
         before = self._turn
-        if not self._live or before is None:
+        if before is None or self._ended(before):
             raise gym.error.ResetNeeded("No episode is under way. Call reset() to start a new game.")
         kind, x, y = _parse(action)
         if before.state == "GAME_OVER" and kind != RESET:
@@ -146,22 +136,20 @@ class ArcEnv(gym.Env[Any, Any]):
             try:
                 turn = self._engine.act(kind, x, y)
             except GameError:
-                self._live = False
+                self._turn = None
                 raise
             if kind == RESET and before.untouched:
                 turn = self._unchanged(before)
             self._level_actions[min(before.levels_completed, before.levels - 1)] += 1
 
         reward = 0.0 if turn.levels_completed == before.levels_completed else self._level_up(before, turn)
-        terminated = turn.state == "WIN" or (turn.state == "GAME_OVER" and self.terminate_on_game_over)
-        self._live = not terminated
         observation, info = self._observe(turn)
-        return observation, reward, terminated, False, info
+        return observation, reward, self._ended(turn), False, info
 
     def render(self) -> Any:
         """The renderer's picture of the last frame, or the default picture if it makes none."""
         if self._turn is None:
-            raise gym.error.ResetNeeded("There is nothing to render before reset().")
+            raise gym.error.ResetNeeded("There is no game to render. Call reset() first.")
         return self._painter.render(self._grid) if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
@@ -170,6 +158,52 @@ class ArcEnv(gym.Env[Any, Any]):
             self._window = None
         if "_engine" in vars(self):
             self._engine.close()
+
+    def clone_state(self) -> EnvState:
+        """The game, score and random generator as they are now, for `restore_state`. No wrapper's state is in it."""
+        game = self._local("be cloned")
+        if self._turn is None:
+            raise gym.error.ResetNeeded("There is no game to clone. Call reset() first.")
+        return EnvState(
+            task=self.task,
+            position=game.position,
+            turn=self._turn._replace(frames=()),
+            grid=self._grid.tobytes(),
+            tally=self._tally,
+            level_actions=tuple(self._level_actions),
+            generator=dict(self.np_random.bit_generator.state),
+            generator_seed=self._np_random_seed,
+        )
+
+    def restore_state(self, state: EnvState) -> tuple[Any, dict[str, Any]]:
+        """Go to a state of this game, cloned by any env in any process. Returns the observation and `info` there."""
+        game = self._local("be restored")
+        if not isinstance(state, EnvState):
+            raise TypeError(f"restore_state takes what clone_state returned, not {type(state).__name__}.")
+        if state.task != self.task:
+            theirs, ours = (f"{task.name} {task.version} {task.sha256[:8]}".strip() for task in (state.task, self.task))
+            raise ValueError(f"That state is from another game or other baselines: {theirs}, not {ours}.")
+        self.restores += 1
+        self._turn = None
+        game.go_to(state.position, state.grid)
+        self._tally, self._level_actions = state.tally, list(state.level_actions)
+        self._np_random, self._np_random_seed = state.new_generator(), state.generator_seed
+        return self._observe(state.last_turn())
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.online and "_engine" in vars(self):
+            self._local("be copied")
+        state = None if self._turn is None else self.clone_state()
+        return {**vars(self), "_turn": None, "_window": None, "_state": state}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes, render_mode=None)  # A copy opens no window until it is played.
+        if state := vars(self).pop("_state"):
+            self.restore_state(state)
+        self.render_mode, self.restores = attributes["render_mode"], attributes["restores"]
+
+    def _ended(self, turn: Turn) -> bool:
+        return turn.state == "WIN" or (turn.state == "GAME_OVER" and self.terminate_on_game_over)
 
     def _local(self, purpose: str) -> LocalGame:
         if self.online or not isinstance(self._engine, LocalGame):
@@ -212,7 +246,7 @@ class ArcEnv(gym.Env[Any, Any]):
 
     def _latest_info(self) -> dict[str, Any]:
         if self._turn is None:
-            raise gym.error.ResetNeeded("There is no game before reset().")
+            raise gym.error.ResetNeeded("There is no game under way. Call reset() first.")
         return self._info(self._turn)
 
     @cached_property

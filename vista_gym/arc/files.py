@@ -28,6 +28,8 @@ class GameSource:
     class_name: str
     actions: tuple[int, ...] = ()
     """Empty where only the running game can say."""
+    checked: bool = False
+    """A pinned or built-in game, which our tests cover."""
 
 
 class Metadata(BaseModel):
@@ -97,7 +99,7 @@ def _built_in(game: str, version: str | None) -> GameSource:
         raise ValueError(f"{game} is at version {games.VERSION}, not {version!r}.")
     file = resources.files(games) / "engine_game.py"
     task = Task(suite="gen", name=game, version=str(games.VERSION), baseline="solver")
-    return GameSource(task, file.read_text(encoding="utf-8"), str(file), "GeneratedGame")
+    return GameSource(task, file.read_text(encoding="utf-8"), str(file), "GeneratedGame", checked=True)
 
 
 def _pinned(game: PublicGame, root: Path) -> GameSource:
@@ -128,7 +130,7 @@ def _pinned(game: PublicGame, root: Path) -> GameSource:
         baseline_actions=game.baseline_actions,
         fps=game.fps,
     )
-    return GameSource(task, text, str(path), game.name.capitalize(), game.actions)
+    return GameSource(task, text, str(path), game.name.capitalize(), game.actions, checked=True)
 
 
 def _as_found(game: str, version: str, folder: Path) -> GameSource:

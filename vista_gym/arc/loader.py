@@ -1,14 +1,40 @@
 """Running a game's source against a chosen arcengine, with random generators of its own."""
 
 import builtins
+import copy
 import random
 from functools import lru_cache
 from types import CodeType, ModuleType
 from typing import Any
 
+import arcengine
 import numpy as np
 
 from vista_gym.arc.files import GameSource
+
+_ATOMS = frozenset({type(None), bool, int, float, str})
+
+
+class StableIds:
+    """An `id` for games, under which an object restored from a snapshot keeps the id that it had."""
+
+    def __init__(self) -> None:
+        self._ids: dict[int, int] = {}
+        self._era = 0
+        self._adopted: list[tuple[object, int]] = []
+
+    def id(self, value: object) -> int:
+        address = id(value)
+        return self._ids.get(address) or self._ids.setdefault(address, address + self._era)
+
+    def of(self, memo: dict[int, tuple[int, object]]) -> list[tuple[object, int]]:
+        """Those objects of a pickler's memo that have been given an id, each with its id."""
+        return [(memo[address][1], given) for address, given in self._ids.items() if address in memo]
+
+    def adopt(self, pairs: list[tuple[object, int]]) -> None:
+        self._adopted = pairs  # Kept alive, so that their addresses are not used again.
+        self._ids = {id(value): given for value, given in pairs}
+        self._era += 2**64  # A new object may sit where an adopted one's original did.
 
 
 class GameModule:
@@ -18,25 +44,25 @@ class GameModule:
     under a seed, in any thread, and leaves the user's generators alone.
     """
 
-    def __init__(self, source: GameSource, engine: ModuleType) -> None:
+    def __init__(self, source: GameSource, engine: ModuleType, seed: int) -> None:
         self._engine = engine
-        self.python_random, self.numpy_random = random.Random(0), np.random.RandomState(0)
+        self.python_random, self.numpy_random = random.Random(seed), np.random.RandomState(seed % 2**32)
         numpy_random = _rebound(np.random, self.numpy_random)
         self._private = {
             "random": _rebound(random, self.python_random),
             "numpy": _copied(np, random=numpy_random),
             "numpy.random": numpy_random,
         }
+        self.ids = StableIds()
         self.names: dict[str, Any] = {
             # dataclasses looks a class's module up in sys.modules, so the name must be one that is there.
             "__name__": __name__,
             "__builtins__": {**vars(builtins), "__import__": self._import},
         }
-        exec(_compile(source.text, source.filename), self.names)
-
-    def seed(self, seed: int) -> None:
-        self.python_random.seed(seed)
-        self.numpy_random.seed(seed % 2**32)
+        if engine is not arcengine:
+            self._private["copy"] = _copied(copy, deepcopy=_deepcopy)
+            self.names["__builtins__"]["id"] = self.ids.id
+        exec(compile_game(source.text, source.filename), self.names)
 
     def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         package, dot, rest = name.partition(".")
@@ -48,16 +74,23 @@ class GameModule:
 
 
 @lru_cache(maxsize=64)
-def _compile(text: str, filename: str) -> CodeType:
+def compile_game(text: str, filename: str) -> CodeType:
     return compile(text, filename, "exec", dont_inherit=True)
 
 
 def _copied(module: ModuleType, **changes: Any) -> ModuleType:
-    copy = ModuleType(module.__name__)
-    vars(copy).update(vars(module), **changes)
-    return copy
+    twin = ModuleType(module.__name__)
+    vars(twin).update(vars(module), **changes)
+    return twin
 
 
 def _rebound(module: ModuleType, generator: object) -> ModuleType:
     """A copy of a module whose functions draw from `generator`."""
     return _copied(module, **{name: getattr(generator, name) for name in module.__all__ if hasattr(generator, name)})
+
+
+def _deepcopy(x: Any, memo: dict[int, Any] | None = None) -> Any:
+    """`copy.deepcopy`, which returns these same values too, but slowly. Games with undo call it for every field."""
+    if type(x) in _ATOMS or (type(x) is tuple and _ATOMS.issuperset(map(type, x))):
+        return x
+    return copy.deepcopy(x, memo)

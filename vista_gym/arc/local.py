@@ -1,45 +1,132 @@
-"""Playing a game in this process. arcengine's types stay inside this module."""
+"""Playing a game in this process. arcengine's types go no further than this module."""
 
 import inspect
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from itertools import batched
+from typing import Any, NamedTuple
 
 import arcengine
 import numpy as np
 
-from vista_gym.arc.engine import CLICK, RESET, SIDE, GameError, Turn
+from vista_gym.arc.engine import CLICK, RESET, SIDE, GameError, Grid, Turn
+from vista_gym.arc.fast import engine_for
 from vista_gym.arc.files import GameSource
-from vista_gym.arc.loader import GameModule
+from vista_gym.arc.loader import GameModule, compile_game
+from vista_gym.arc.snapshot import Snapshot
+
+SNAPSHOT_AFTER = 8
+"""A replay of this many actions ends in a snapshot."""
+SNAPSHOT_BYTES = 64 * 2**20
+"""What one game may hold in snapshots. The least recently used go first."""
+
+_ACTIONS = tuple(arcengine.GameAction)
+
+
+class Position(NamedTuple):
+    """A point in a game, as the way to get there."""
+
+    seed: int
+    level: int
+    actions: bytes
+    """Three bytes each: action, x, y."""
+
+    def leads_to(self, other: "Position") -> bool:
+        return self[:2] == other[:2] and other.actions.startswith(self.actions)
 
 
 class LocalGame:
     """An `Engine` for a game's source."""
 
-    def __init__(self, source: GameSource, engine: str = "fast") -> None:
+    def __init__(self, source: GameSource, fast: bool = True) -> None:
         self.task = source.task
         self.baseline_actions = source.task.baseline_actions
-        self._source = source
+        self.source = source
         self._engine: Any = arcengine
-        self._action_ids = tuple(self._engine.GameAction)
+        self._fast = fast
         self._game: Any = None
+        self._snapshots: dict[Position, tuple[Snapshot, Turn, bytes]] = {}
+        if fast:
+            try:
+                self._engine = engine_for(compile_game(source.text, source.filename))
+            except SyntaxError as error:
+                raise self._failure("while loading", error) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has no game under way until it is told to `go_to` one."""
+        return LocalGame, (self.source, self._fast)
 
     @cached_property
     def game_actions(self) -> tuple[int, ...]:
-        if self._source.actions:
-            return self._source.actions
-        return tuple(sorted(set(self._guarded("while loading", lambda: self._build(0)._available_actions)) - {RESET}))
+        return self.source.actions or tuple(sorted(set(self._build(0)[0]._available_actions) - {RESET}))
+
+    @property
+    def position(self) -> Position:
+        return Position(*self._origin, bytes(self._actions))
 
     def start(self, seed: int, level: int = 1) -> Turn:
-        game = self._guarded("while loading", lambda: self._build(seed))
+        self._snapshots.clear()
+        return self._open(seed, level)
+
+    def act(self, action: int, x: int, y: int) -> Turn:
+        if action == RESET and self._turn.untouched:
+            return self._turn  # The engine would wipe the whole game.
+        if self._game is None:
+            raise GameError(f"The last action in {self.task.name} was interrupted. Call reset() or restore_state().")
+        turn = self._perform(action, x, y)
+        self._actions.extend((action, x, y))
+        return turn
+
+    def go_to(self, target: Position, last_frame: bytes) -> None:
+        """Replay the actions that lead to `target`, from the nearest point on the way that is at hand."""
+        saved = max((position for position in self._snapshots if position.leads_to(target)), default=None)
+        if self._game is None or not self.position.leads_to(target) or (saved and saved > self.position):
+            if saved is None:
+                self._open(target.seed, target.level)
+            else:
+                self._load(saved)
+        rest = target.actions[len(self._actions) :]
+        for action in batched(rest, 3):
+            self.act(*action)
+        if self._last_frame != last_frame:
+            raise GameError(
+                f"The game {self.task.name} can't be restored: the same seed and actions led to another frame. "
+                "It may depend on the clock, on an unseeded generator or on the order of a set."
+            )
+        if len(rest) >= 3 * SNAPSHOT_AFTER or saved is None:
+            self._save()
+
+    def close(self) -> None:
+        self._snapshots.clear()
+
+    def _save(self) -> None:
+        # No copy of a Python object is exact in every respect (a set's order, say), while a replay always is. So only
+        # games that were checked with snapshots get them.
+        if not self.source.checked or self._engine is arcengine:
+            return
+        with suppress(pickle.PicklingError, TypeError):
+            snapshot = Snapshot(self._game, self._module)
+            self._snapshots[self.position] = snapshot, self._turn._replace(frames=()), self._last_frame
+        while sum(len(snapshot) for snapshot, *_ in self._snapshots.values()) > SNAPSHOT_BYTES:
+            del self._snapshots[next(iter(self._snapshots))]
+
+    def _load(self, position: Position) -> None:
+        self._game = None
+        snapshot, self._turn, self._last_frame = self._snapshots[position] = self._snapshots.pop(position)
+        self._origin, self._actions = (position.seed, position.level), bytearray(position.actions)
+        self._module, self._game = snapshot.module, snapshot.restore()
+
+    def _open(self, seed: int, level: int) -> Turn:
+        game, module = self._build(seed)
         if not 1 <= level <= len(game._levels):
             raise ValueError(f"{self.task.name} has levels 1 to {len(game._levels)}, not {level}.")
         if self.task.suite == "gen":
             self.baseline_actions = tuple(game.baseline_actions)
-        # The engine's own handle_reset asks ONLY_RESET_LEVELS what to do.
-        restart = (
-            game.full_reset if type(game).handle_reset is self._engine.ARCBaseGame.handle_reset else game.handle_reset
-        )
+        # The engine's own handle_reset would ask ONLY_RESET_LEVELS what to do.
+        inherited = type(game).handle_reset is self._engine.ARCBaseGame.handle_reset
+        restart = game.full_reset if inherited else game.handle_reset
 
         def open_game() -> None:
             del game.handle_reset
@@ -49,46 +136,49 @@ class LocalGame:
                 game.set_level(level - 1)
 
         game.handle_reset = open_game
-        self._game = game
+        self._game, self._module, self._play = game, module, self._player(game)
+        self._origin, self._actions = (seed, level), bytearray()
         return self._perform(RESET, 0, 0)
 
-    def act(self, action: int, x: int, y: int) -> Turn:
-        if action == RESET and self._turn.untouched:
-            return self._turn  # The engine would wipe the whole game.
-        return self._perform(action, x, y)
+    def _build(self, seed: int) -> tuple[Any, GameModule]:
+        """A new game in a new module, so that nothing an earlier episode did to the module's globals is left."""
+        try:
+            module = GameModule(self.source, self._engine, seed)
+            cls = module.names[self.source.class_name]
+            if self.task.suite == "gen":
+                return cls(name=self.task.name.removeprefix("gen-"), seed=seed), module
+            return cls(seed=seed) if "seed" in inspect.signature(cls).parameters else cls(), module
+        except Exception as error:
+            raise self._failure("while loading", error) from error
 
-    def close(self) -> None:
-        pass
+    def _player(self, game: Any) -> Callable[[Any, Any], Any]:
+        if self._engine is arcengine or type(game).perform_action is not self._engine.ARCBaseGame.perform_action:
+            return lambda game, action: game.perform_action(action, raw=True).frame
+        from vista_gym.arc.fast.loop import play
 
-    def _build(self, seed: int) -> Any:
-        module = GameModule(self._source, self._engine)
-        module.seed(seed)
-        cls = module.names[self._source.class_name]
-        if self.task.suite == "gen":
-            return cls(name=self.task.name.removeprefix("gen-"), seed=seed)
-        return cls(seed=seed) if "seed" in inspect.signature(cls).parameters else cls()
+        return play
 
     def _perform(self, action: int, x: int, y: int) -> Turn:
-        game = self._game
-        request = self._engine.ActionInput(
-            id=self._action_ids[action], data={"x": x, "y": y} if action == CLICK else {}
-        )
-        reply = self._guarded(f"on action {(action, x, y)}", lambda: game.perform_action(request, raw=True))
-        # A copy: bp35 and lf52 overwrite buffers that they have returned.
-        frames = np.array(reply.frame).astype(np.uint8)
-        assert frames.shape[1:] == (SIDE, SIDE)
-        self._turn = Turn(
-            tuple(frames),
-            game._state.value,
-            game._score,
-            game._win_score,
-            tuple(game._available_actions),
-            game._action_count == 0,
-        )
+        # Until the action is through there is no game, so that `go_to` never goes on from one that was interrupted.
+        game, self._game = self._game, None
+        request = arcengine.ActionInput(id=_ACTIONS[action], data={"x": x, "y": y} if action == CLICK else {})
+        try:
+            frames = tuple([_grid(frame) for frame in self._play(game, request)])
+            self._last_frame = frames[-1].tobytes()
+        except Exception as error:
+            raise self._failure(f"on action {(action, x, y)}", error) from error
+        actions = tuple(game._available_actions)
+        self._turn = Turn(frames, game._state._value_, game._score, game._win_score, actions, not game._action_count)
+        self._game = game
         return self._turn
 
-    def _guarded[T](self, when: str, call: Callable[[], T]) -> T:
-        try:
-            return call()
-        except Exception as error:
-            raise GameError(f"The game {self.task.name} raised {type(error).__name__} {when}: {error}") from error
+    def _failure(self, when: str, error: Exception) -> GameError:
+        return GameError(f"The game {self.task.name} raised {type(error).__name__} {when}: {error}")
+
+
+def _grid(frame: Any) -> Grid:
+    """Always a copy: bp35 and lf52 overwrite buffers that they have returned."""
+    grid = np.array(frame, np.uint8, order="C")
+    if grid.shape != (SIDE, SIDE):
+        raise ValueError(f"its frame has the shape {grid.shape}, not {(SIDE, SIDE)}")
+    return grid

@@ -1,0 +1,124 @@
+"""Painting sprites, with the work of turning, scaling, masking and clipping one done only when it has changed.
+
+A sprite is known by its look: everything that drawing depends on, the bytes of its pixels included. So no edit can be
+missed, however a game makes it. What is remembered belongs to one camera, and goes with the episode.
+"""
+
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vista_gym.arc.fast.private import engine
+from vista_gym.arc.fast.sprite import INTANGIBLE, TANGIBLE, Pixels, Sprite, view
+
+type Window = tuple[int, int, int, int, int]
+"""A camera's x, y, width, height and background."""
+type Look = tuple[Any, ...]
+"""A sprite's layer, x and y, and then the fields that make its `Form`."""
+type Stamp = tuple[int, Any, Pixels | None, Pixels | None]
+"""(layer, where, colours, mask). With a mask, `where` is a rectangle of the view; else it lists flat positions."""
+
+MAX_REMEMBERED = 1024
+MAX_LISTED_PIXELS = 400
+"""Up to this size, assigning to a list of positions is quicker than a masked copy."""
+
+_LAYER = itemgetter(0)
+_UNSEEN: Stamp = (0, None, None, None)
+
+
+class Form(NamedTuple):
+    """A sprite as it is drawn, wherever it is."""
+
+    pixels: Pixels
+    mask: Pixels
+    offsets: Pixels | None
+    """A small sprite's opaque pixels, as flat positions in the view if it stood at the corner."""
+    colours: Pixels | None
+
+
+class Canvas:
+    def __init__(self) -> None:
+        self._window: Window | None = None
+        self._looks: list[Any] = []
+        self._stamps: list[Stamp] = []
+        self._view: Pixels | None = None
+        self._known_stamps: dict[Look, Stamp] = {}
+        self._known_forms: dict[Look, Form] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Canvas, ()
+
+    def paint(self, sprites: list[engine.Sprite], window: Window) -> Pixels | None:
+        """The camera's view, for reading only. `None` if any sprite is of a game's own class."""
+        looks = [
+            (s._layer, s._x, s._y, s.rotation, s._mirror_ud, s._mirror_lr, s._scale, (p := s.pixels).shape, p.dtype,
+             p.tobytes()) if type(s) is Sprite else None
+            for s in sprites
+            if type(s) is not Sprite or s._interaction is TANGIBLE or s._interaction is INTANGIBLE
+        ]  # fmt: skip
+        if window != self._window:
+            self._window, self._looks, self._stamps, self._view = window, [], [], None
+            self._known_stamps.clear()
+        elif looks == self._looks and self._view is not None:
+            return self._view
+        if None in looks:
+            return None
+
+        if len(looks) == len(self._looks):
+            # Comparing is cheaper than hashing, and most sprites are as they were.
+            pairs = zip(looks, self._looks, self._stamps, strict=True)
+            stamps = [stamp if look == old else self._stamp(look, window) for look, old, stamp in pairs]
+        else:
+            stamps = [self._stamp(look, window) for look in looks]
+
+        _, _, width, height, background = window
+        picture = np.empty((height, width), np.int8)
+        picture.fill(background)
+        flat = picture.ravel()
+        for _, where, colours, mask in sorted(stamps, key=_LAYER):
+            if mask is not None:
+                np.copyto(picture[where], colours, where=mask)  # type: ignore[arg-type]
+            elif where is not None:
+                flat[where] = colours
+        self._looks, self._stamps, self._view = looks, stamps, picture
+        return picture
+
+    def _stamp(self, look: Any, window: Window) -> Stamp:
+        if stamp := self._known_stamps.get(look):
+            return stamp
+        left, top, width, height, _ = window
+        layer, x, y = look[0], look[1] - left, look[2] - top
+        pixels, mask, offsets, colours = self._form(look[3:], width)
+        right, bottom = x + pixels.shape[1], y + pixels.shape[0]
+        if x >= width or y >= height or right <= 0 or bottom <= 0:
+            stamp = _UNSEEN
+        elif offsets is not None and x >= 0 and y >= 0 and right <= width and bottom <= height:
+            stamp = (layer, offsets + (y * width + x), colours, None)
+        else:
+            part = np.s_[max(0, -y) : height - y, max(0, -x) : width - x]
+            stamp = (layer, np.s_[max(0, y) : bottom, max(0, x) : right], pixels[part], mask[part])
+        return _remember(self._known_stamps, look, stamp)
+
+    def _form(self, fields: Look, view_width: int) -> Form:
+        key = (view_width, fields)
+        if form := self._known_forms.get(key):
+            return form
+        sprite = Sprite.__new__(Sprite)
+        sprite.rotation, sprite._mirror_ud, sprite._mirror_lr, sprite._scale, shape, dtype, data = fields
+        sprite.pixels = np.ndarray(shape, dtype, data)
+        drawn = view(sprite)
+        pixels, mask = np.ascontiguousarray(drawn, np.int8), drawn >= 0
+        if pixels.size > MAX_LISTED_PIXELS:
+            form = Form(pixels, mask, None, None)
+        else:
+            rows, columns = mask.nonzero()
+            form = Form(pixels, mask, rows * view_width + columns, pixels[mask])
+        return _remember(self._known_forms, key, form)
+
+
+def _remember[T](known: dict[Look, T], key: Look, value: T) -> T:
+    if len(known) >= MAX_REMEMBERED:
+        known.clear()
+    known[key] = value
+    return value

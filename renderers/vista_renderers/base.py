@@ -54,7 +54,7 @@ class Renderer(ABC):
         return {key: value for key, value in vars(self).items() if type(getattr(cls, key, None)) is not cached_property}
 
 
-def picture_space(size: int) -> gym.spaces.Box:
+def picture_space(size: int) -> gym.Space[Any]:
     """The space of square RGB pictures."""
     return gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
 

@@ -41,7 +41,7 @@ class TextGrid(CellCoordinates):
 
     def decode(self, observation: str) -> Grid:
         """The grid that gave this text."""
-        rows = [self._cells(line) for line in observation.strip().lower().splitlines()]
+        rows = [self._cells(line) for line in observation.removeprefix("\ufeff").strip().lower().splitlines()]
         if len(rows) != SIDE or any(len(row) != SIDE for row in rows):
             raise ValueError(
                 f"A {self.style} text grid has {SIDE} lines of {SIDE} cells, {CELLS} in all, "

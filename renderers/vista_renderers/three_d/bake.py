@@ -134,7 +134,7 @@ def _choose_anchors(camera: Camera, cells: NDArray[np.uint16], shades: NDArray[n
     off_centre = sum(
         (axis * counts[owners] - np.bincount(owners, axis)[owners]) ** 2 for axis in np.divmod(sure, camera.size)
     )
-    ranked = sure[np.lexsort((off_centre, shades[sure].max(axis=-1), owners))]
+    ranked = sure[np.lexsort(np.array([off_centre, shades[sure].max(axis=-1), owners]))]
     return np.asarray(ranked[counts.cumsum() - counts], np.int32)
 
 

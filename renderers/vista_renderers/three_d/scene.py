@@ -49,11 +49,11 @@ class Scene3D(Renderer):
         grid = as_grid(grid)
         scene = draw_lit(self.camera, _heights(self.camera, grid), grid).astype(np.uint16)
         behind = self._ground * (255 - scene[..., 3:]) // 255
-        return np.minimum(scene[..., :3] + behind, 255).astype(np.uint8)
+        return np.asarray(np.minimum(scene[..., :3] + behind, 255), np.uint8)
 
     def render_plain(self, grid: Grid) -> Picture:
         colors = np.concatenate([PALETTE[as_grid(grid).ravel()], [BACKDROP, BACKDROP]])
-        return colors.take(self._ids(grid), axis=0)
+        return np.asarray(colors.take(self._ids(grid), axis=0))
 
     def pick(self, grid: Grid, x: float, y: float) -> Point | None:
         pixel = pixel_at(x, y, self.size)

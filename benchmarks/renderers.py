@@ -1,0 +1,48 @@
+"""Times every view on a frame of a built-in game: `python benchmarks/renderers.py`. Exits 1 if a target is missed.
+
+Each figure is the best of several rounds by the wall clock, since `3d-lit` draws in another process.
+"""
+
+import platform
+import sys
+import timeit
+from functools import partial
+
+import gymnasium as gym
+
+from vista_renderers import make_renderer, to_png
+
+
+def milliseconds(call, rounds=200):
+    call()
+    return min(timeit.repeat(call, number=1, repeat=rounds)) * 1000
+
+
+def main():
+    grid, _ = gym.make("vista_gym:vista/gen-slide-v0", renderer="grid").reset(seed=0)
+    print(f"{platform.platform()}, Python {platform.python_version()}\n")
+    print(f"{'view':10} {'render ms':>10} {'PNG ms':>8} {'PNG KB':>8}")
+    times = {}
+    for name in ("grid", "text", "image", "image16x", "3d", "3d-lit"):
+        renderer = make_renderer(name)
+        times[name] = milliseconds(partial(renderer.render, grid), rounds=10 if name == "3d-lit" else 200)
+        row = f"{name:10} {times[name]:10.3f}"
+        if name not in ("grid", "text"):
+            encode = partial(to_png, renderer.render(grid))
+            row += f" {milliseconds(encode, rounds=30):8.1f} {len(encode()) / 1000:8.0f}"
+        print(row)
+
+    copies = times["image"] / milliseconds(make_renderer("image").render(grid).copy)
+    speedup = times["3d-lit"] / times["3d"]
+    targets = {
+        f"image takes {copies:.1f}x the time of copying it (3x at most)": copies <= 3,
+        f"3d is {speedup:.0f}x as fast as 3d-lit (50x at least)": speedup >= 50,
+    }
+    print()
+    for target, met in targets.items():
+        print("met   " if met else "MISSED", target)
+    return 0 if all(targets.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Agents that play through the user's own coding CLI, with the VISTA tools and no others."""

@@ -1,0 +1,88 @@
+"""What differs between the CLIs: how one is started, is spoken to, and reports."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from vista_agents.clis.process import CliProcess, Json
+from vista_agents.messages import Reply, Usage
+from vista_agents.models import Limits, Response
+
+
+@dataclass(frozen=True)
+class Ready:
+    """The CLI can take its first message. `limits` are those below which it leaves the history whole."""
+
+    model: str
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Offered:
+    """Tools that the model has. Ours go by their own names, and any other by `foreign(name)`."""
+
+    tools: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Said:
+    """One request's reply. Its calls may be run only if it is `whole`. A count of 0 is one that the CLI lacks."""
+
+    response: Response
+    usage: Usage
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """A request failed, and the CLI will send it again."""
+
+    error: CliError
+
+
+@dataclass(frozen=True)
+class Idle:
+    """The CLI waits for a message: the model has stopped, or the CLI has given up on a request."""
+
+    error: CliError | None = None
+
+
+type Event = Ready | Offered | Said | Retrying | Idle
+
+
+class CliError(Exception):
+    """A failed request as a CLI reports it, in the shape that `diagnose` reads."""
+
+    def __init__(self, message: str, status_code: int | None = None) -> None:
+        super().__init__(message)
+        self.body, self.status_code = message, status_code
+
+
+class Unfit(Exception):
+    """The CLI does not start as it must, and trying again will not help."""
+
+
+def foreign(name: str) -> str:
+    """A name that no tool of the harness has, so that a call which the CLI will refuse is never run."""
+    return f"cli:{name}"
+
+
+class Dialect(ABC):
+    """Speaks to one process of a CLI."""
+
+    def __init__(self, process: CliProcess) -> None:
+        self.process = process
+
+    @abstractmethod
+    def start(self, prompt: str, model: str | None) -> None:
+        """Start the process. `Ready` follows."""
+
+    @abstractmethod
+    def send(self, messages: Sequence[Reply]) -> None:
+        """Give an idle CLI a user's message."""
+
+    @abstractmethod
+    def read(self, line: Json) -> Iterator[Event]:
+        """What a line of the CLI's output means."""

@@ -1,0 +1,145 @@
+"""One process of a CLI, which cannot outlive the run, and the socket by which it reaches the tools."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any, Self
+
+from vista_agents.mcp_link import Incoming, serve
+from vista_agents.messages import Tool
+
+WARDEN = 'read _; rm -rf "$1"; kill -s KILL 0'
+"""Leads the CLI's process group, and ends it when its own input closes, as it does however the run dies."""
+
+type Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The CLI has closed its output."""
+
+
+class CliProcess:
+    """`inbox` gets the CLI's lines of JSON and its calls of the tools. Only this user can enter `folder`."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self.inbox: SimpleQueue[Json | Incoming | Exited] = SimpleQueue()
+        self._tools = tools
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as cleanup:
+            self.folder = Path(tempfile.mkdtemp(prefix="vista-"))
+            cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+            self._warden = subprocess.Popen(
+                ["/bin/sh", "-c", WARDEN, "vista-warden", self.folder],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                env={"PATH": os.defpath},
+                process_group=0,
+            )
+            cleanup.enter_context(self._warden)
+            cleanup.callback(self._kill)
+            address = str(self.folder / "mcp")
+            self.relay = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py")), address]
+            listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+            listener.bind(address)
+            Path(address).chmod(0o600)
+            listener.listen()
+            cleanup.callback(_hang_up, listener)
+            _in_background(self._accept, listener)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        """Start the CLI in an empty folder, where it finds no project's files."""
+        (empty := self.folder / "game").mkdir()
+        with (self.folder / "stderr").open("wb") as stderr:
+            self._cli = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                cwd=empty,
+                env=environment,
+                process_group=self._warden.pid,
+            )
+        self._cleanup.callback(self._stop)
+        _in_background(self._read, self._cli.stdout)
+
+    def write(self, message: Json) -> None:
+        with contextlib.suppress(BrokenPipeError):  # `Exited` is on its way.
+            _pipe(self._cli.stdin).write(json.dumps(message).encode() + b"\n")
+            _pipe(self._cli.stdin).flush()
+
+    def last_words(self) -> str:
+        """How the CLI ended, and its last errors. They are not yet redacted."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._cli.wait(2)
+        self._stop()
+        lines = (self.folder / "stderr").read_text("utf-8", "replace").strip().splitlines()
+        return f"It exited with status {self._cli.returncode}. {' '.join(lines[-3:])}"
+
+    def _stop(self) -> None:
+        self._kill()
+        with contextlib.suppress(BrokenPipeError):
+            _pipe(self._cli.stdin).close()
+        self._cli.wait()
+
+    def _kill(self) -> None:
+        """Not SIGTERM: while it winds down, Claude Code fails the call in hand and sends one more paid request."""
+        # The warden is reaped last, so its id is not yet anyone else's. macOS refuses a group that has only zombies.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._warden.pid, signal.SIGKILL)
+
+    def _read(self, output: IO[bytes]) -> None:
+        with output:
+            for line in output:
+                with contextlib.suppress(ValueError):
+                    if isinstance(event := json.loads(line), dict):
+                        self.inbox.put(event)
+        self.inbox.put(Exited())
+
+    def _accept(self, listener: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                _in_background(self._serve, listener.accept()[0])
+
+    def _serve(self, connection: socket.socket) -> None:
+        with (
+            contextlib.suppress(OSError),
+            connection,
+            connection.makefile("r", encoding="utf-8") as reader,
+            connection.makefile("w", encoding="utf-8") as writer,
+        ):
+            serve(reader, writer, self._tools, self.inbox.put)
+
+
+def _pipe(stream: IO[bytes] | None) -> IO[bytes]:
+    assert stream is not None
+    return stream
+
+
+def _hang_up(listener: socket.socket) -> None:
+    """On Linux, closing a socket does not wake the thread that waits on it."""
+    with contextlib.suppress(OSError):
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+def _in_background(target: Callable[[Any], None], argument: Any) -> None:
+    threading.Thread(target=target, args=(argument,), name="vista-cli", daemon=True).start()

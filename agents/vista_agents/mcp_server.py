@@ -1,0 +1,153 @@
+"""The VISTA tools over standard input and output, for any MCP client."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from queue import SimpleQueue
+from typing import Any, Self
+
+import gymnasium as gym
+
+from vista_agents.errors import SetupError, Stop
+from vista_agents.harness import Harness
+from vista_agents.mcp_link import Incoming, serve
+from vista_agents.messages import Reply, Tool
+from vista_agents.protocols import Context, Controls
+from vista_agents.tool_agent import ToolAgent
+
+OBSERVE = Tool(
+    "observe",
+    "See the current frame, the status and your saved notes. It is free. Call it first, and whenever you have lost "
+    "track of the game.",
+    {"type": "object", "properties": {}},
+)
+SETTLE_SECONDS = 0.02
+"""An action's result is held this long, so that calls which were sent along with it are seen to have come before it."""
+
+
+class McpAgent(ToolAgent):
+    """Lets the MCP client on standard input and output play. The client has the model, and keeps its context.
+
+    Inside `with agent:`, whatever else is printed goes to standard error.
+
+    Args:
+        reply_gap: Claude Code and Codex send the calls of one reply one after another. A call of theirs that comes
+            within this many seconds of a result is too quick for a model that has seen it.
+        **settings: Those of `ToolAgent`.
+    """
+
+    priced = False
+
+    def __init__(self, *, reply_gap: float = 0.3, **settings: Any) -> None:
+        if not (isinstance(reply_gap, int | float) and 0 <= reply_gap < math.inf):
+            raise SetupError(f"reply_gap is {reply_gap!r}; it must be a number of seconds, 0 or more.")
+        super().__init__(**settings)
+        self.reply_gap = reply_gap
+        self._client: _Client | None = None
+
+    def __enter__(self) -> Self:
+        self._client = _Client()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._client is not None:
+            self._client.give_back_stdout()
+        self._client = None
+
+    def check(self) -> None:
+        if self.switches.context == "window":
+            raise SetupError(
+                "An MCP client keeps its own context, so it cannot be held to a sliding window (the stages official, "
+                "images and limits). Choose a later stage, or `vista-gym run --agent vista`."
+            )
+
+    def system_prompt(self, controls: Controls) -> str:
+        return f"{super().system_prompt(controls)}\n\nStart by calling `{OBSERVE.name}`."
+
+    def interface(self, env: gym.Env[Any, Any]) -> dict[str, Any]:
+        interface = super().interface(env)
+        return interface | {"tools": (*interface["tools"], asdict(OBSERVE))}
+
+    def play(self, env: gym.Env[Any, Any], context: Context) -> None:
+        if self._client is None:
+            with self:
+                self.play(env, context)
+                self.say_ended("game over")  # Or the process might exit before its last result is sent.
+            return
+        harness = Harness(env, self.switches, context.transcript)
+        context.record_usage(cost=None)  # What the client spends is unknown, not nothing.
+        answered, same_reply = -math.inf, False
+        for call in self._client.calls([*harness.tools, OBSERVE], self.system_prompt(harness.controls)):
+            same_reply &= call.arrived < answered + (self.reply_gap if call.call_id else 0)
+            try:
+                context.wait(0)
+                if call.name == OBSERVE.name:
+                    reply = harness.observe()
+                else:
+                    reply, same_reply = harness.call(call.name, call.arguments, same_reply=same_reply), True
+            except Stop as stop:
+                call.answer(_ended(stop.reason, is_error=True))
+                raise
+            if call.name == harness.tools[0].name:
+                time.sleep(SETTLE_SECONDS)
+            answered = time.monotonic()
+            call.answer(reply)
+            if harness.done:
+                return
+        raise Stop("disconnected", "The client left before the game ended.")
+
+    def say_ended(self, reason: str, tools: Sequence[Tool] = (OBSERVE,)) -> None:
+        """Answer each call with why the run has ended, until the client leaves. Call it inside `with agent:`."""
+        if self._client is None:
+            raise RuntimeError("There is no client: call say_ended inside `with agent:`.")
+        for call in self._client.calls(tools, _ended(reason).text):
+            call.answer(_ended(reason, is_error=call.name != OBSERVE.name))
+
+
+def _ended(reason: str, *, is_error: bool = False) -> Reply:
+    facts = {"ended": True, "note": f"This run has ended ({reason}), and takes no more actions."}
+    return Reply(json.dumps(facts), is_error=is_error)
+
+
+class _Client:
+    """Takes over the process's standard streams, down to the descriptors, which native code writes to as well."""
+
+    def __init__(self) -> None:
+        self._input, self._output = os.dup(0), os.dup(1)
+        os.dup2(2, 1)
+        self._inbox: SimpleQueue[Incoming | None] = SimpleQueue()
+        self._started = self._left = False
+
+    def calls(self, tools: Sequence[Tool], instructions: str) -> Iterator[Incoming]:
+        """The client's calls, until it leaves. The first use decides what the client is offered."""
+        if not self._started:
+            self._started = True
+            threading.Thread(target=self._serve, args=(tools, instructions), name="vista-mcp", daemon=True).start()
+        while not self._left:
+            call = self._inbox.get()
+            self._left = call is None
+            if call is not None and call.future.set_running_or_notify_cancel():
+                yield call
+
+    def give_back_stdout(self) -> None:
+        sys.stdout.flush()
+        os.dup2(self._output, 1)
+
+    def _serve(self, tools: Sequence[Tool], instructions: str) -> None:
+        try:
+            with (
+                contextlib.suppress(BrokenPipeError),
+                os.fdopen(self._input, encoding="utf-8", errors="replace") as reader,
+                os.fdopen(self._output, "w", encoding="utf-8", newline="\n", closefd=False) as writer,
+            ):
+                serve(reader, writer, tools, self._inbox.put, instructions)
+        finally:
+            self._inbox.put(None)

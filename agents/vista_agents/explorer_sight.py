@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -20,7 +20,7 @@ type Board = NDArray[np.uint8]
 
 SIDE = 64
 BLANK: Board = np.zeros((SIDE, SIDE), np.uint8)
-LARGEST_TICK, TICKS = 3, 3
+LARGEST_TICK, SHORTEST_BAR, TICKS = 2, 8, 3
 
 
 class Eyes:
@@ -77,13 +77,13 @@ class Counters:
     """The lines of the board that only count steps, and would make every state look new.
 
     Most games draw their counter along an edge, so those lines are ignored from the start. Any other line is a counter
-    once it has only ever changed by small ticks from one colour to another, under different moves.
+    once different moves have made it change three times running by a small tick, each beside the last.
     """
 
     def __init__(self) -> None:
         self._hidden = np.ones((SIDE, SIDE), bool)
         self._hidden[1:-1, 1:-1] = False
-        self._ticks: dict[tuple[int, int], list[tuple[Hashable, Hashable, int]]] = defaultdict(list)
+        self._ticks: dict[tuple[int, int], list[Tick]] = defaultdict(list)
 
     def hide(self, board: Board) -> Board:
         return np.where(self._hidden, 255, board).astype(np.uint8)
@@ -100,14 +100,33 @@ class Counters:
             for index in np.flatnonzero(changed.any(axis=1 - axis)).tolist():
                 line = np.s_[index, :] if axis == 0 else np.s_[:, index]
                 cells = np.flatnonzero(changed[line])
-                ticks = self._ticks[axis, index]
-                colours = {(before[line][cell], after[line][cell]) for cell in cells[:LARGEST_TICK]}
-                if len(cells) > LARGEST_TICK or len(colours) > 1 or not small[line][cells].all():
+                ticks, tick = self._ticks[axis, index], _tick(before[line], after[line], cells, move)
+                if tick is None or not small[line][cells].all():
                     ticks.clear()
                     continue
-                if ticks and (ticks[-1][0] != colours or not 0 < abs(ticks[-1][2] - cells[0]) <= LARGEST_TICK):
+                if ticks and not tick.follows(ticks[-1]):
                     ticks.clear()
-                ticks.append((frozenset(colours), move, int(cells[0])))
-                if len(ticks) >= TICKS and len({tick[1] for tick in ticks}) > 1:
+                ticks.append(tick)
+                if len(ticks) >= TICKS and len({tick.move for tick in ticks}) > 1:
                     self._hidden[line] = found = True
         return found
+
+
+class Tick(NamedTuple):
+    """A few cells of a line, side by side, that changed from one colour to another."""
+
+    colours: tuple[int, int]
+    first: int
+    last: int
+    move: Hashable
+
+    def follows(self, other: Tick) -> bool:
+        return self.colours == other.colours and (self.first == other.last + 1 or self.last == other.first - 1)
+
+
+def _tick(before: Board, after: Board, cells: NDArray[np.intp], move: Hashable) -> Tick | None:
+    first, last = int(cells[0]), int(cells[-1])
+    old, new = before[first], after[first]
+    if last - first >= LARGEST_TICK or (before[cells] != old).any() or (after[cells] != new).any():
+        return None
+    return Tick((old, new), first, last, move) if np.count_nonzero(before == old) >= SHORTEST_BAR else None

@@ -134,12 +134,20 @@ def sweep(
         try:
             scheduler.work(pool, tick)
         finally:
-            write_plan(out, scheduler.states)
+            _write_last_plan(standing())
         tick()
         ended, stop = standing(), scheduler.cap_reached()
         if stop and (ended.having("new") or ended.having("unfinished")):
             ended = replace(ended, notice=str(stop))
         return replace(ended, report=vista_gym.report([out], out=out))
+
+
+def _write_last_plan(ended: Sweep) -> None:
+    try:
+        write_plan(ended.out, ended.runs)
+    except OSError as error:  # A full disk. These errors say where the runs that it refused are kept.
+        failures = "".join(f"\n  {run.folder.name}: {run.error}" for run in ended.having("failed"))
+        raise OSError(f"{ended.out / PLAN} cannot be written: {error}{failures}") from error
 
 
 def _check_ready(variables: list[str], cap: float | None, cost: float | None) -> None:

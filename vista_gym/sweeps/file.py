@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -139,23 +140,20 @@ def _read_toml(path: Path) -> Table:
 def _anchor(value: Any, folder: Path, key: str = "") -> Any:
     """Make paths absolute. They are known by their keys' names, as they are in a run."""
     if isinstance(value, Mapping):
-        return {
-            name: _anchor(item, folder, "" if name == "prompt" and _is_users_agent(value) else str(name))
-            for name, item in value.items()
-        }
+        return {name: _anchor(item, folder, str(name)) for name, item in value.items()}
     if isinstance(value, list | tuple | range):
         _limit(len(value))
         return [_anchor(item, folder, key) for item in value]
-    is_path = key == "prompt" or key.rpartition("_")[2] in ("dir", "path", "folder", "file")
-    if isinstance(value, os.PathLike) or (is_path and isinstance(value, str) and "://" not in value):
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and _is_path(key, value, folder)):
         path = folder / Path(value).expanduser()
         return str(path) if isinstance(value, str) else path
     return value
 
 
-def _is_users_agent(table: Mapping[str, Any]) -> bool:
-    """Such an agent's `prompt` may be the text itself."""
-    return isinstance(name := table.get("name"), type) or ":" in str(name)
+def _is_path(key: str, text: str, folder: Path) -> bool:
+    if key == "prompt":  # A user's own agent may take the prompt's text under this name.
+        return bool(re.fullmatch(r"\S+\.\w+", text)) or (os.path.isfile(folder / text))  # noqa: PTH113 (never raises)
+    return key.rpartition("_")[2] in ("dir", "path", "folder", "file") and "://" not in text
 
 
 def _values(table: Table, key: str, default: Any = None) -> list[Any]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
-from vista_gym.memory.turn import plain
+from vista_gym.memory.turn import to_json
 from vista_gym.runs.envs import PLACE_NAMES, lasting
 from vista_gym.runs.records import Budgets
 from vista_gym.task import Suite
@@ -45,8 +46,9 @@ class Job:
 
     def arguments(self) -> dict[str, Any]:
         """The flat arguments that can differ between jobs of one identity: budgets, paths, servers, credentials."""
-        agent = {key: value for key, value in self.agent.items() if key not in self.agent_settings}
-        return dict(flatten({"agent": agent, "env": self.env_args} | self.budgets.model_dump()))
+        stored = dict(flatten({"agent": self.agent_settings}))
+        given = flatten({"agent": self.agent, "env": self.env_args} | self.budgets.model_dump())
+        return {key: value for key, value in given if key not in stored}
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -71,17 +73,18 @@ def public(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _without_login(value: Any) -> Any:
-    if not isinstance(value, str) or "://" not in value:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not isinstance(value, str) or not re.fullmatch(r"\w+://\S+", value.strip()):
         return value
-    url = urlsplit(value)
-    return url.netloc.rpartition("@")[2] + url.path
+    return value.strip().partition("://")[2].rpartition("@")[2].partition("?")[0]
 
 
 def digest(value: Any) -> str:
+    """The same for equal values, such as 5 and 5.0, in every process."""
+
     def canonical(number: str) -> float:
         return int(float(number)) if float(number).is_integer() else float(number)
 
-    same = json.loads(
-        json.dumps(plain(value) if isinstance(value, Mapping) else value, default=str), parse_float=canonical
-    )
+    same = json.loads(to_json(value), parse_float=canonical)
     return hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()[:16]

@@ -7,6 +7,7 @@ import inspect
 import pkgutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -31,6 +32,7 @@ from vista_gym.sweeps.modules import import_from
 from vista_gym.task import Task
 
 GAME_SETS = {"public": tuple(PUBLIC_GAMES), "built-in": BUILT_IN_GAMES}
+_default_renderer = cache(renderer_spec)
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def find_wrapper(name: str) -> Any:
 def _job(seed: int, game: _Game, player: _Player, view: tuple[Any, Any], wrappers: list[str], settings: Table) -> Job:
     preset, (given, renderer) = find_stage(player.stage), view if game.has_grid else (None, None)
     if renderer is None and is_arc(game.id):
-        renderer = renderer_spec(preset.renderer)
+        renderer = _default_renderer(preset.renderer)
     budgets = {"max_actions": preset.max_actions, "max_hours": preset.max_hours}
     budgets |= {key: value for key, value in settings.items() if key in Budgets.model_fields}
     frame_skip, factor = settings.get("frame_skip"), settings.get("level_action_factor", preset.level_action_factor)
@@ -119,7 +121,9 @@ def _job(seed: int, game: _Game, player: _Player, view: tuple[Any, Any], wrapper
         "env": game.chosen,
         "wrappers": "+".join(wrappers) or None,
     }
-    fixed = game.id, lasting(game.env_args), renderer, frame_skip, factor, wrappers, player.settings, player.stage, seed
+    # Two functions of a user's may make agents that describe themselves alike.
+    agent = player.settings | ({"name": player.spec["name"]} if ":" in player.spec["name"] else {})
+    fixed = game.id, lasting(game.env_args), renderer, frame_skip, factor, wrappers, agent, player.stage, seed
     return Job(
         game=game.id,
         task=game.task.name,

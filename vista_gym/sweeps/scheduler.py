@@ -151,8 +151,8 @@ class Scheduler:
             word: Ended | Died
             try:
                 word = self._follow(index, worker)
-                if files := worker.collect():
-                    with _saving():
+                with _saving():
+                    if files := worker.collect():
                         publish(files, state.folder)
             except WorkerLost as error:
                 word = Died(str(error))
@@ -177,7 +177,7 @@ class Scheduler:
                 for event in word.usage:
                     spent = {key: event[key] for key in ("usage", "seconds")}
                     Transcript(state.folder / TRANSCRIPT).write("usage", turn, sync=True, **spent)
-            word = worker.answer(Answer(self.cap_reached() if word.usage else None))
+            word = worker.answer(Answer(None if state.job.free else self.cap_reached()))
         return word
 
     def _after_crash(self, index: int, cause: str) -> None:
@@ -213,12 +213,12 @@ class Scheduler:
 
 
 class _NotSaved(Exception):
-    """The output folder refused a write, so the worker's copy is the best that there is."""
+    """The run did not reach the output folder, so the worker's copy is the best that there is."""
 
 
 @contextlib.contextmanager
 def _saving() -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except (OSError, sqlite3.Error) as error:
         raise _NotSaved(str(error)) from error

@@ -9,7 +9,6 @@ import timeit
 from functools import partial
 
 import gymnasium as gym
-
 from vista_renderers import make_renderer, to_png
 
 

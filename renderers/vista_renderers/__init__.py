@@ -7,7 +7,7 @@ from vista_renderers.grid import PALETTE, as_grid
 from vista_renderers.perturb import Recolor, Reorient
 from vista_renderers.png import to_png
 from vista_renderers.registry import RendererLike, make_renderer, register_renderer, renderer_names, renderer_spec
-from vista_renderers.text import TextGrid
+from vista_renderers.text import SharedText, TextGrid
 from vista_renderers.three_d.relief import Relief3D
 from vista_renderers.three_d.scene import Scene3D
 
@@ -21,6 +21,7 @@ __all__ = [
     "RendererLike",
     "Reorient",
     "Scene3D",
+    "SharedText",
     "TextGrid",
     "as_grid",
     "check_renderer",

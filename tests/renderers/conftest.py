@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from vista_renderers import Scene3D
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from vista_renderers import PALETTE, Image2D, Recolor, Reorient, Scene3D
 
 

@@ -11,8 +11,8 @@ _BOX = re.compile(r"\\boxed\s*\{")
 _LAYOUT = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|it|rm)|left|right|q?quad)(?![a-zA-Z])|\\[,;:! \\(){}\[\]]")
 _TOKEN = re.compile(
     r"""
-    (?:(?<![\w)\]])(?<![\w)\]]\s)-)? \d+(?:\.\d+)?    # a number; a dash after another item is no sign
-    | [^\s,;:.、。()\[\]{}$"'*_~\u2013\u2014-]                      # any other character but punctuation
+    (?: (?<![\w)\]]) (?<![\w)\]]\s) [-.] )? \d+ (?:\.\d+)?  # a number; after another item, a dash or dot only separates
+    | [^\s,;:.、。()\[\]$"'*_~\u2013\u2014-]                # any other character but punctuation
     """,
     re.VERBOSE,
 )

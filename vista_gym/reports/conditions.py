@@ -123,7 +123,7 @@ def _label(keys: Sequence[Flat]) -> dict[Flat, Condition]:
     shown = shown or ["agent.name", "agent.model", "renderer.name"]
     conditions, used = {}, Counter[str]()
     for key, flat in zip(keys, flats, strict=True):
-        label = " · ".join(_word(name, flat[name]) for name in shown if name in flat) or "default"
+        label = " / ".join(_word(name, flat[name]) for name in shown if name in flat) or "default"
         used[label] += 1
         conditions[key] = Condition(label if used[label] == 1 else f"{label} #{used[label]}", key)
     return conditions

@@ -11,28 +11,10 @@ from typing import Literal
 
 from vista_gym.memory.store import FILE as MEMORY
 from vista_gym.runs.folder import MANIFEST, RESULT, TRANSCRIPT, Run
-from vista_gym.runs.records import UNFINISHED, Budgets, Manifest, Record, Result
-from vista_gym.task import Suite
-
-PLAN = "plan.json"
+from vista_gym.runs.records import UNFINISHED, Budgets, Manifest, Result
+from vista_gym.sweeps.state import PLAN, PlanFile, PlannedRun
 
 type Status = Literal["finished", "budget", "unfinished", "failed", "not started", "unreadable"]
-
-
-class Planned(Record):
-    """What a report needs of a run in a sweep's `plan.json`."""
-
-    folder: str
-    game: str
-    suite: Suite
-    seed: int = 0
-    condition: str
-    error: str | None = None
-
-
-class _Plan(Record):
-    format: Literal[1]
-    runs: tuple[Planned, ...]
 
 
 @dataclass(frozen=True)
@@ -44,7 +26,7 @@ class Entry:
     detail: str = ""
     manifest: Manifest | None = None
     result: Result | None = None
-    planned: Planned | None = None
+    planned: PlannedRun | None = None
     sweep: Path | None = None
 
     @property
@@ -64,7 +46,7 @@ class Entry:
 def find_entries(paths: Iterable[Path]) -> tuple[list[Entry], list[str]]:
     """The runs under `paths`, each once, planned ones first; and what kept any from being found."""
     found: dict[Path, None] = {}
-    plans: dict[Path, tuple[Planned, Path]] = {}
+    plans: dict[Path, tuple[PlannedRun, Path]] = {}
     faults: list[str] = []
     seen: set[Path] = set()
     for path in paths:
@@ -75,7 +57,7 @@ def find_entries(paths: Iterable[Path]) -> tuple[list[Entry], list[str]]:
                 found[folder] = None
             elif PLAN in files:
                 try:
-                    plans |= {(folder / run.folder).resolve(): (run, folder) for run in _Plan.read(folder / PLAN).runs}
+                    plans |= {(folder / run.folder).resolve(): (run, folder) for run in _read_plan(folder / PLAN)}
                 except (OSError, ValueError) as error:
                     faults.append(f"{error} Runs that it plans, and that have no folder, are missing from this report.")
     entries = [_planned_entry(folder, *plan, started=folder in found) for folder, plan in plans.items()]
@@ -94,7 +76,14 @@ def _walk(root: Path, seen: set[Path], faults: list[str]) -> Iterator[tuple[Path
             yield folder, files
 
 
-def _planned_entry(folder: Path, planned: Planned, sweep: Path, *, started: bool) -> Entry:
+def _read_plan(path: Path) -> list[PlannedRun]:
+    plan, known = PlanFile.read(path), PlanFile(runs=[]).format
+    if plan.format > known:
+        raise ValueError(f"{path} has format {plan.format}, and this vista-gym reads {known}: upgrade it.")
+    return plan.runs
+
+
+def _planned_entry(folder: Path, planned: PlannedRun, sweep: Path, *, started: bool) -> Entry:
     entry = _read_entry(folder) if started else Entry(folder, "not started")
     if planned.error and entry.status in ("not started", "unfinished"):
         entry = replace(entry, status="failed")

@@ -10,6 +10,7 @@ from vista_gym.reports.rows import Row
 
 FEW_GAMES = 5
 MARK = "†"
+NATURAL_ENDS = ("win", "terminated", "truncated", "gave_up")
 
 
 def count(number: int, noun: str) -> str:
@@ -27,6 +28,8 @@ def interval(estimate: Estimate | None, sign: str = "") -> str:
 
 
 def amount(value: float) -> str:
+    if value >= 1e9:
+        return f"{value / 1e9:,.2f}B"
     return f"{value / 1e6:,.1f}M" if value >= 1e6 else f"{value:,.0f}"
 
 
@@ -58,6 +61,9 @@ def cautions(section: Section) -> Iterator[str]:
             f"{MARK} Provisional: of {count(len(section.rows), 'run')}, {statuses(unsettled)}. "
             f"A run counts with its score so far{', and as 0 if it has no record' * blank}."
         )
+    reasons = Counter(row.entry.result.end_reason for row in section.rows if row.entry.result and row.entry.settled)
+    if early := [f"{n:,} by {reason}" for reason, n in reasons.items() if reason not in NATURAL_ENDS]:
+        yield f"Runs that were stopped count with the score they had reached: {', '.join(early)}."
     if left_out := [row for row in section.rows if row.score is None]:
         yield f"{count(len(left_out), 'run')} with no score (no baseline, or no record) cannot count in a mean score."
     scored = {game for summary in summaries for game in summary.game_scores}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from statistics import fmean
@@ -19,8 +20,6 @@ from vista_gym.viewer.painters import Painter
 BLOCK = 256
 """Grids that are packed, and unpacked, together."""
 SAMPLES = 8
-INDEX_BYTES = 64
-"""Room that is kept for each turn's line in the page's index."""
 
 
 def grid_film(memory: Episode, turns: Sequence[Turn], painter: Painter, blobs: Blobs) -> dict[str, Any]:
@@ -66,17 +65,15 @@ def still_film(
             known[key] = blobs.json(still) if isinstance(still, str) else blobs.add(still)
         stills[turn][frame] = known[key]
 
-    reserve = INDEX_BYTES * len(turns)
+    reserve = blobs.room // 20  # For the page's index, which comes last.
     blobs.room -= reserve
     _refuse_early(memory, turns, blobs)
     for turn in turns:
         keep(turn.turn, -1)
     earlier = [(turn.turn, frame) for turn in turns for frame in range(turn.frame_count - 1)]
-    try:
+    with contextlib.suppress(PageFull):
         for place in sorted(earlier, key=lambda place: place not in shown):
             keep(*place)
-    except PageFull:
-        pass
     blobs.room += reserve
     return {"stills": stills}
 

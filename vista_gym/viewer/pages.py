@@ -29,12 +29,12 @@ def write_page(path: Path, package: str, template: str, scripts: Sequence[str], 
     write_whole(path, templates.get_template(template).generate(script=script, script_digest=digest, **values))
 
 
-def write_whole(path: Path, parts: Iterable[str], encoding: str = "utf-8") -> None:
+def write_whole(path: Path, parts: Iterable[str]) -> None:
     """Replace the file in one step. A link left in its place, in someone else's folder, is replaced, not followed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("x", encoding=encoding, errors="replace", newline="") as file:
+        with draft.open("x", encoding="utf-8", errors="replace", newline="") as file:
             file.writelines(parts)
         draft.replace(path)
     finally:

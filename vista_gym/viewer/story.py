@@ -14,6 +14,7 @@ from vista_gym.viewer.blobs import Blobs
 
 CHAPTER = 50
 """Turns whose cards are packed, and unpacked, together."""
+MAX_TRANSCRIPT_BYTES = 1_000_000_000
 NOTES = ("guide", "working", "summary")
 LOOKS = ("inspect", "read_pixels", "filmstrip")
 
@@ -46,6 +47,8 @@ class _Event(BaseModel):
 
 class Story:
     def __init__(self, transcript: Transcript, last_turn: int, blobs: Blobs) -> None:
+        if (path := transcript.path) and path.is_file() and path.stat().st_size > MAX_TRANSCRIPT_BYTES:
+            raise ValueError(f"{path} is over a replay's limit of {MAX_TRANSCRIPT_BYTES:,} bytes.")
         self.marks: dict[str, set[int]] = defaultdict(set)
         self.notes: list[tuple[int, str, int]] = []
         """Each note as it was saved: the turn, which note, and its blob."""

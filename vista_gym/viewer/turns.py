@@ -38,6 +38,7 @@ def game_marks(turns: Sequence[Turn]) -> dict[str, list[int]]:
     steps = list(pairwise(turns))
     return {
         "level": [now.turn for before, now in steps if _levels_done(now) > _levels_done(before)],
+        "reward": [turn.turn for turn in turns if turn.reward > 0 and turn.level is None],
         "reset": [turn.turn for turn in turns if (action := _arc_action(turn)) and action[0] == 0],
         "over": [now.turn for before, now in steps if now.state == "GAME_OVER" != before.state],
     }

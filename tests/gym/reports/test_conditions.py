@@ -30,12 +30,12 @@ def vista(stage="full", renderer=None, **agent):
         {"text": vista(renderer={"name": "text", "style": "hex"}), "image": vista()},
         {"scale=4": vista(renderer={"name": "image", "scale": 4}), "scale=8": vista()},
         {"context_tokens=100000": vista(context_tokens=100_000), "context_tokens=200000": vista()},
-        {"vista · m": vista(), "explorer": vista() | {"agent": "explorer"}},
+        {"vista / m": vista(), "explorer": vista() | {"agent": "explorer"}},
         {"max_actions=5": {"budgets": {"max_actions": 5}}, "max_actions=9": {"budgets": {"max_actions": 9}}},
         {"default": {}, "reward=rhae": {"env_args": {"reward": "rhae"}}},
         {"default": {}, 'wrappers=["m:F"]': {"wrappers": ["m:F"]}},
         {"depth=1": {"agent": {"name": "a", "depth": 1}}, "depth=1 #2": {"agent": {"name": "a", "depth": "1"}}},
-        {"vista · m · image": vista()},
+        {"vista / m / image": vista()},
     ],
     ids=lambda runs: list(runs)[-1],
 )
@@ -63,6 +63,7 @@ def test_raising_a_budget_does_not_leave_the_winners_as_a_condition_of_their_own
     write_run(tmp_path / "resumed", "ft09", 10.0, budgets={"max_actions": 500}, result=STOPPED)
     (summary,) = summaries(tmp_path).values()
     assert (summary.score.value, summary.provisional) == (55, False)
+    assert "1 by max_actions" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_in_a_sweep_a_run_that_awaits_the_raised_budget_is_unfinished(tmp_path):

@@ -33,7 +33,7 @@ async function draw(to) {
   drawFrame(seen, to);
   if (story) drawTurn(turn, story);
   Object.assign($("frame"), { max: lastFrame(turn), value: frame, disabled: !lastFrame(turn) });
-  $("frame-label").textContent = `frame ${frame} of 0–${lastFrame(turn)}`;
+  $("frame-label").textContent = lastFrame(turn) ? `frame ${frame} (0 to ${lastFrame(turn)})` : "one frame";
   if (to === place) $("turn").value = turn;
   document.body.dataset.at = `${turn}.${frame}`;
   clearTimeout(draw.later); // Browsers limit how often the address may change.
@@ -56,8 +56,10 @@ function drawFrame(seen, { turn, frame, region }) {
     Object.assign($(id).style, { left, top }, across && { width: across, height: down });
   };
   const centre = (click) => click?.map((value) => value + 0.5);
-  pin("click", centre(run.turns[turn].click));
-  pin("next-click", frame === lastFrame(turn) && centre(run.turns[turn + 1]?.click));
+  const isLast = frame === lastFrame(turn);
+  const showsNewLevel = isLast && run.turns[turn].level !== run.turns[turn - 1]?.level; // The click was in the old one.
+  pin("click", !showsNewLevel && centre(run.turns[turn].click));
+  pin("next-click", isLast && centre(run.turns[turn + 1]?.click));
   pin("region", run.asSeen && region);
 }
 
@@ -72,7 +74,7 @@ function drawTurn(turn, { expected, cards, notes }) {
   drawnTurn = turn;
   $("turn-label").textContent = `Turn ${turn.toLocaleString("en")} of ${lastTurn.toLocaleString("en")}`;
   $("action").textContent = action;
-  const events = ["level", "reset", "over", "handoff"].filter((kind) => marksOf(kind).includes(turn));
+  const events = LANDMARKS.filter((kind) => marksOf(kind).includes(turn));
   const facts = [level !== null && `level ${level}`, score && `score ${score}`, !["NOT_FINISHED", "GAME_OVER"].includes(state) && state];
   $("status").replaceChildren(
     ...events.map((kind) => element("span", `pill ${kind}`, MARKS[kind])),

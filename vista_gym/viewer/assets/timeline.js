@@ -1,11 +1,12 @@
 // The strip above the turn slider: a band for each level, and a lane for each kind of mark.
 const MARKS = {
-  level: "level won", reset: "reset", over: "game over", handoff: "handoff", look: "look back", notes: "notes",
+  level: "level won", reward: "reward", reset: "reset", over: "game over", handoff: "handoff", look: "look back", notes: "notes",
   fault: "refusal or nudge",
 };
 const LANES = { look: 0, notes: 1, fault: 1 };
+const LANDMARKS = ["level", "reset", "over", "handoff"];
 const marksOf = (kind) => run.marks[kind] ?? [];
-const landmarks = ["level", "reset", "over", "handoff"].flatMap(marksOf).sort((a, b) => a - b);
+const landmarks = LANDMARKS.flatMap(marksOf).sort((a, b) => a - b);
 
 function drawTimeline(goTo) {
   const share = (turn) => (100 * turn) / Math.max(lastTurn, 1);

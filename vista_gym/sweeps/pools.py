@@ -57,7 +57,7 @@ def ray_pool(
             try:
                 ray.init(address=address, logging_level="warning")
             except ConnectionError as error:
-                raise ConnectionError(f"No Ray cluster answers at {address}: {error}") from None
+                raise ConnectionError(f"The Ray cluster at {address} cannot be joined: {error}") from None
             cleanup.callback(ray.shutdown)
         cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
         size = size or cores

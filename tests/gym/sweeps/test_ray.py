@@ -14,17 +14,19 @@ from vista_gym import Run
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux namespaces")]
 
 # Each node has an empty folder in place of the project, so it sees neither the agent's module nor the output.
+# Ray would swap 127.0.0.1 for an outward address, so the nodes have other loopback ones.
 CLUSTER = """
 set -e
 ip link set lo up
+ray get-auth-token --generate > /dev/null
 node() {
     name=$1; shift
     RAY_NODE=$name unshare --mount sh -c 'mount -t tmpfs none "$PROJECT" && exec "$@"' sh \
-        ray start --node-ip-address=127.0.0.1 --num-cpus=1 --object-store-memory=80000000 --disable-usage-stats "$@"
+        ray start --num-cpus=1 --object-store-memory=80000000 --disable-usage-stats "$@"
 }
-node head --head --port=6390 --include-dashboard=false
-node second --address=127.0.0.1:6390
-ANTHROPIC_API_KEY=$(cat "$PROJECT/key") vista-gym sweep "$PROJECT/sweep.toml" --out "$PROJECT/out" --ray 127.0.0.1:6390
+node head --node-ip-address=127.0.0.2 --head --port=6390 --include-dashboard=false
+node second --node-ip-address=127.0.0.3 --address=127.0.0.2:6390
+ANTHROPIC_API_KEY=$(cat "$PROJECT/key") vista-gym sweep "$PROJECT/sweep.toml" --out "$PROJECT/out" --ray 127.0.0.2:6390
 """
 ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
@@ -49,6 +51,7 @@ def test_ray_gives_the_local_results_though_a_worker_is_killed(sweep, project, t
             "TMPDIR": home,
             "PROJECT": str(project),
             "ARC_BASE_URL": "http://127.0.0.1:9",
+            "RAY_AUTH_MODE": "token",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_raylet_start_wait_time_s": "240",
         }

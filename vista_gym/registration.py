@@ -1,6 +1,7 @@
 """The Gymnasium ids, and the short names that stand for them."""
 
 import importlib
+from difflib import get_close_matches
 
 import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
@@ -50,12 +51,10 @@ def resolve_id(game: str) -> str:
         short = name.lower().removeprefix("arc3-")
         if found := _find("vista", short, version) or _find("vista", f"arc3-{short}", version):
             return found
-        if not version and short in _games_on_disk():
-            return _register_game(f"arc3-{short}", game=short)
-        if not any(spec.namespace is None and spec.name.lower() == short for spec in gym.registry.values()):
-            others = [id for id in gym.registry if not id.startswith("vista/")] if module or version else []
-            raise unknown("game", name.removeprefix("arc3-") if version is None else given, _short_names() + others)
-    raise unknown("game", given, gym.registry)
+        if not version and (own := {folder.lower(): folder for folder in _games_on_disk()}.get(short)):
+            return _register_game(f"arc3-{short}", game=own)
+    ids = get_close_matches(given, gym.registry, cutoff=0.6)
+    raise unknown("game", given, ids or _short_names())
 
 
 def _register_game(name: str, **kwargs: str) -> str:

@@ -1,28 +1,14 @@
 """arc-agi's own server on 127.0.0.1, with the key and source routes that only the hosted one has."""
 
-import logging
-import os
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from unittest import mock
 
 from tests.support.shared import GAMES_DIR
+from vista_gym.arc.official import offline_arcade
 
 ANONYMOUS_KEY = "anonymous-test-key"
-
-
-def offline_arcade(games_dir=GAMES_DIR):
-    """arc-agi on the games of a folder: the oracle."""
-    with mock.patch.dict(os.environ):  # Importing arc_agi loads .env.
-        import arc_agi
-
-        os.environ.pop("OPERATION_MODE", None)
-        logger = logging.getLogger("tests.arc_agi")
-        return arc_agi.Arcade(
-            operation_mode=arc_agi.OperationMode.OFFLINE, environments_dir=str(games_dir), logger=logger
-        )
 
 
 @dataclass

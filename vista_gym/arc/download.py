@@ -50,11 +50,18 @@ def download_game(game: str, games_dir: Folder | None = None) -> Path:
 
 
 def _fetch(game: PublicGame) -> str:
-    key = os.environ.get("ARC_API_KEY", "").strip() or _get("anonkey").json().get("api_key", "")
+    key = os.environ.get("ARC_API_KEY", "").strip() or _anonymous_key()
     text = _get(f"{game.name}-{game.version}/source", key).content.decode(errors="replace").replace("\r\n", "\n")
     if source_hash(text) != game.sha256:
         raise DownloadError(f"what it sent is not the published version {game.version} (the SHA-256 differs)")
     return text
+
+
+def _anonymous_key() -> str:
+    match _get("anonkey").json():
+        case {"api_key": str(key)}:
+            return key
+    raise DownloadError("it gave no anonymous key (set ARC_API_KEY)")
 
 
 def _get(route: str, key: str = "") -> requests.Response:

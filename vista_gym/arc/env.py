@@ -64,6 +64,9 @@ class ArcEnv(gym.Env[Any, Any]):
         ):
             if value not in valid:
                 raise unknown(kind, value, valid)
+        for name, flag in (("terminate_on_game_over", terminate_on_game_over), ("online", online)):
+            if flag not in (True, False):
+                raise ValueError(f"{name} must be True or False, not {flag!r}.")
         self.renderer = make_renderer(renderer)
         self.observation_space = self.renderer.space
         self.action_space = gym.spaces.MultiDiscrete([8, SIDE, SIDE])
@@ -73,6 +76,8 @@ class ArcEnv(gym.Env[Any, Any]):
         self.game_seed = None if game_seed is None else _whole_number("game_seed", game_seed, least=0)
         self.restores = 0
         """How often `restore_state` has been called, so that a recorder can tell that history changed beneath it."""
+        self.last_action: tuple[int, int, int] | None = None
+        """The latest action as it reached the game, whatever a wrapper took in."""
         self._turn: Turn | None = None
         self._window: Window | None = None
         if not online:
@@ -113,7 +118,7 @@ class ArcEnv(gym.Env[Any, Any]):
         elif seed is None:
             seed = int(self.np_random.integers(2**31))
 
-        self._turn = None
+        self._turn = self.last_action = None
         turn = self._engine.start(seed) if level == 1 else self._local("start at a level").start(seed, level)
         baselines = self._engine.baseline_actions
         if baselines and len(baselines) != turn.levels:
@@ -129,7 +134,7 @@ class ArcEnv(gym.Env[Any, Any]):
         before = self._turn
         if before is None or self._ended(before):
             raise gym.error.ResetNeeded("No episode is under way. Call reset() to start a new game.")
-        kind, x, y = _parse(action)
+        kind, x, y = self.last_action = _parse(action)
         if before.state == "GAME_OVER" and kind != RESET:
             turn = self._unchanged(before)
         else:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -49,7 +48,7 @@ def games_folder(games_dir: Folder | None = None) -> Path:
 
 def games_on_disk(games_dir: Folder | None = None) -> list[str]:
     root = games_folder(games_dir)
-    return sorted(folder.name for folder in root.glob("*/") if _versions(root, folder.name))
+    return sorted(folder.name for folder in root.glob("*/") if versions_of(root, folder.name))
 
 
 def source_hash(text: str) -> str:
@@ -68,7 +67,9 @@ def find_game(game: str, version: str | None = None, games_dir: Folder | None = 
     """
     if game in BUILT_IN_GAMES:
         return _built_in(game, version)
-    if not re.fullmatch(r"\w+", game) or (game.lower() not in PUBLIC_GAMES and game not in games_on_disk(games_dir)):
+    if version is None and "-" in game and not game.startswith("gen-"):
+        game, version = game.split("-", 1)  # The form of arc-agi's ids.
+    if game.lower() not in PUBLIC_GAMES and game not in games_on_disk(games_dir):
         error = unknown("game", game, dict.fromkeys([*PUBLIC_GAMES, *BUILT_IN_GAMES, *games_on_disk(games_dir)]))
         raise ValueError(f"{error} A game of your own goes in {games_folder(games_dir) / '<game>' / '<version>'}.")
     root = games_folder(games_dir)
@@ -76,7 +77,7 @@ def find_game(game: str, version: str | None = None, games_dir: Folder | None = 
         game = public.name
         if version is None or (version == public.version and not pinned_path(public, root).exists()):
             return _pinned(public, root)
-    versions = _versions(root, game)
+    versions = versions_of(root, game)
     if version is None and len(versions) == 1:
         [version] = versions
     if version not in versions:
@@ -86,7 +87,7 @@ def find_game(game: str, version: str | None = None, games_dir: Folder | None = 
     return _as_found(game, version, versions[version])
 
 
-def _versions(root: Path, game: str) -> dict[str, Path]:
+def versions_of(root: Path, game: str) -> dict[str, Path]:
     """Each version's folder. A game saved with no version folder has the version ""."""
     folders = [path.parent for pattern in ("metadata.json", "*/metadata.json") for path in (root / game).glob(pattern)]
     return {"" if folder == root / game else folder.name: folder for folder in sorted(folders)}
@@ -110,7 +111,7 @@ def _pinned(game: PublicGame, root: Path) -> GameSource:
         try:
             download_game(game.name, root)
         except DownloadError as error:
-            if others := [name for name in _versions(root, game.name) if name != game.version]:
+            if others := [name for name in versions_of(root, game.name) if name != game.version]:
                 raise DownloadError(
                     f"{error} Another version is on disk: version={others[-1]!r} plays it on its own baselines."
                 ) from error

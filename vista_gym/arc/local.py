@@ -144,7 +144,8 @@ class LocalGame:
         """A new game in a new module, so that nothing an earlier episode did to the module's globals is left."""
         try:
             module = GameModule(self.source, self._engine, seed)
-            cls = module.names[self.source.class_name]
+            if (cls := module.names.get(self.source.class_name)) is None:
+                raise NameError(f"{self.source.filename} has no class {self.source.class_name}")
             if self.task.suite == "gen":
                 return cls(name=self.task.name.removeprefix("gen-"), seed=seed), module
             return cls(seed=seed) if "seed" in inspect.signature(cls).parameters else cls(), module

@@ -1,5 +1,7 @@
 """Levels whose searches read sprites' fields directly."""
 
+from operator import attrgetter
+
 from vista_gym.arc.fast.private import engine
 from vista_gym.arc.fast.sprite import INVISIBLE, PIXEL_PERFECT, TANGIBLE, Sprite, size, view
 
@@ -16,7 +18,7 @@ class Level(engine.Level):
     ) -> engine.Sprite | None:
         # The original's order goes stale when a layer changes, and games were tuned on that, so it is kept as it is.
         if self._need_sort or self._sorted_sprites is None or len(self._sorted_sprites) != len(self._sprites):
-            self._sorted_sprites = sorted(self._sprites, key=lambda sprite: sprite.layer, reverse=True)
+            self._sorted_sprites = sorted(self._sprites, key=attrgetter("layer"), reverse=True)
             self._need_sort = False
         for s in self._sorted_sprites:
             if type(s) is not Sprite:

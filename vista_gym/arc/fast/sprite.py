@@ -90,7 +90,7 @@ class Sprite(engine.Sprite):
         left, right, top, bottom = max(0, dx), min(width, dx + other_width), max(0, dy), min(height, dy + other_height)
         mine = view(self)[top:bottom, left:right]
         theirs = view(other)[top - dy : bottom - dy, left - dx : right - dx]
-        return np.count_nonzero((mine != -1) & (theirs != -1)) > 0
+        return bool(np.count_nonzero((mine != -1) & (theirs != -1)))
 
 
 def view(sprite: engine.Sprite) -> Pixels:

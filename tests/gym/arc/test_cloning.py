@@ -1,0 +1,204 @@
+import copy
+import dataclasses
+import pickle
+import subprocess
+import sys
+
+import gymnasium as gym
+import pytest
+
+import vista_gym
+from tests.support.arc_games import DOWN, FIVE, LOSE, RESET, RIGHT, WALK, facts, play_randomly, write_game
+from tests.support.shared import GAMES, load_trace, needs_games, needs_shared
+from vista_gym.arc import local
+from vista_gym.arc.engine import GameError
+from vista_gym.arc.env import ArcEnv
+from vista_gym.arc.files import find_game
+from vista_gym.registration import BUILT_IN_GAMES
+
+UNDO = (7, 0, 0)
+
+
+def play(env, actions):
+    """What the actions give, up to a win."""
+    seen = []
+    for action in actions:
+        _, reward, terminated, _, info = env.step(action)
+        seen.append((reward, facts(info)))
+        if terminated:
+            break
+    return seen
+
+
+def wander(env, state, steps, seed):
+    return [action for action, _ in play_randomly(env, env.restore_state(state)[1], steps, seed)]
+
+
+def check_branches(game, past, future):
+    """From the point after `past`, every branch must play as it does in a new env that was never restored."""
+
+    def straight(actions):
+        env = ArcEnv(game, renderer="grid")
+        env.reset(seed=1)
+        return play(env, past + actions)[len(past) :]
+
+    env = ArcEnv(game, renderer="grid")
+    env.reset(seed=1)
+    play(env, past)
+    state = env.clone_state()
+    expected = play(env, future)
+    detour = [UNDO] * 3 + wander(env, state, 12, seed=2) + [UNDO] * 12 + [RESET, *future[:5]]
+    expected_detour = straight(detour)
+    env.restore_state(state)
+    assert env._engine._snapshots, "this restore should have been from a snapshot"
+    assert play(env, detour[:15]) == expected_detour[:15]
+    deeper = env.clone_state()
+    for _ in range(2):  # The second time, `deeper` is a snapshot of a game that came from a snapshot.
+        env.restore_state(state)
+        assert play(env, future) == expected
+        env.restore_state(deeper)
+        assert play(env, detour[15:]) == expected_detour[15:]
+
+
+@needs_games
+@needs_shared
+@pytest.mark.parametrize(
+    "game", [pytest.param(game, marks=() if game in ("tn36", "lf52") else pytest.mark.slow) for game in GAMES]
+)
+def test_a_restored_public_game_plays_on_identically(game):
+    trace = load_trace(game)
+    first, second = trace["level_actions"][:2]
+    middle = first + second // 2 if game != "lf52" else first // 2
+    check_branches(game, trace["actions"][:middle], trace["actions"][middle : middle + 30])
+
+
+@pytest.mark.parametrize("game", BUILT_IN_GAMES)
+def test_a_restored_built_in_game_plays_on_identically(game):
+    actions = [action for level in vista_gym.games.solve(game.removeprefix("gen-"), 1) for action in level]
+    check_branches(game, actions[:9], actions[9:])
+
+
+@pytest.mark.parametrize(
+    ("setup", "five"),
+    [
+        ("count = 0", "global count; count += 1; hero.set_position(0, count)"),
+        ("Walk.count = 0", "Walk.count += 1; hero.set_position(0, Walk.count)"),
+        ("def f(seen=[]):\n    seen.append(1)\n    return len(seen)", "hero.set_position(0, f())"),
+        (
+            "def g(n=0):\n    def f():\n        nonlocal n\n        n += 1\n        return n\n    return f\nf = g()",
+            "hero.set_position(0, f())",
+        ),
+        ("whole = np.zeros(4, int); part = whole[:0:-2]", "whole[3] += 1; hero.set_position(0, part[0])"),
+        ("seen = {}", "hero.set_position(0, seen.get(id(hero), 0) + 1); seen[id(hero)] = hero.y"),
+        ("from random import randrange", "hero.set_position(randrange(8), np.random.randint(8))"),
+        ("steps = (n for n in range(9))", "hero.set_position(0, next(steps))"),
+    ],
+    ids=["global", "class", "default", "closure", "view", "id", "random", "generator"],
+)
+@pytest.mark.parametrize("snapshots", [False, True])
+def test_state_is_restored_wherever_a_game_keeps_it(tmp_path, setup, five, snapshots):
+    write_game(tmp_path, five, source=f"{WALK}\n{setup}")
+    env = ArcEnv("walk", games_dir=tmp_path, renderer="grid")
+    env._engine = local.LocalGame(dataclasses.replace(find_game("walk", games_dir=tmp_path), checked=snapshots))
+    env.reset()
+    play(env, [FIVE] * 2)
+    state = env.clone_state()
+    expected = play(env, [FIVE] * 3)
+    for _ in range(3):
+        env.restore_state(state)
+        assert play(env, [FIVE] * 3) == expected
+    assert bool(env._engine._snapshots) == (snapshots and "steps" not in setup)
+
+
+def test_a_state_covers_the_score_the_rules_and_the_generator(walk):
+    env, other = walk().unwrapped, walk(renderer="text").unwrapped
+    env.reset(seed=4)
+    last = play(env, [RESET, RIGHT, RIGHT, LOSE, DOWN])[-1][1]
+    assert facts(other.restore_state(env.clone_state())[1]) == last
+    future = [DOWN, RESET, RESET, *[RIGHT] * 4]
+    assert play(other, future) == play(env, future)
+    other.restore_state(env.clone_state())
+    with pytest.raises(gym.error.ResetNeeded):
+        other.step(DOWN)
+    assert (other.reset()[1]["seed"], other.restores) == (env.reset()[1]["seed"], 2)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copied_env_plays_on_and_leaves_the_original_alone(walk, duplicate):
+    env = walk(max_episode_steps=4)
+    assert duplicate(env).reset()[1]["levels"] == 3
+    env.reset(options={"level": 2})
+    play(env, [RIGHT])
+    twin = duplicate(env)
+    assert play(twin, [RIGHT, DOWN]) == play(env, [RIGHT, DOWN])
+    assert (twin.step(DOWN)[3], twin.unwrapped.restores) == (True, 0)
+
+
+def test_a_state_works_in_another_process():
+    env = ArcEnv("gen-slide")
+    env.reset(seed=2)
+    play(env, [RIGHT, DOWN])
+    script = """
+import pickle, sys, gymnasium
+env = gymnasium.make("vista_gym:vista/gen-slide-v0").unwrapped
+env.restore_state(pickle.load(sys.stdin.buffer))
+pickle.dump(env.step((3, 0, 0))[4], sys.stdout.buffer)
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(env.clone_state()))
+    assert facts(pickle.loads(output)) == facts(env.step((3, 0, 0))[4])
+
+
+def test_a_state_survives_a_game_that_raises_or_is_interrupted(walk):
+    for five, error in (
+        ("hero.move(0, 1); 1 / 0", GameError),
+        ("hero.move(0, 1); raise KeyboardInterrupt", KeyboardInterrupt),
+    ):
+        env = walk(five).unwrapped
+        opening = env.reset()[1]
+        state = env.clone_state()
+        with pytest.raises(error):
+            env.step(FIVE)
+        with pytest.raises((GameError, gym.error.ResetNeeded)):
+            env.step(DOWN)
+        env.restore_state(state)
+        assert play(env, [(3, 0, 0)])[0][1]["frames"] == facts(opening)["frames"]
+
+
+def test_a_game_that_does_not_repeat_is_never_restored_wrongly(walk):
+    env = walk("hero.pixels = np.random.default_rng().integers(16, size=(8, 8))").unwrapped
+    env.reset()
+    env.step(FIVE)
+    with pytest.raises(GameError, match="led to another frame"):
+        copy.deepcopy(env)
+
+
+def test_another_games_state_is_refused(walk):
+    env, other = walk().unwrapped, ArcEnv("gen-flip")
+    with pytest.raises(gym.error.ResetNeeded):
+        env.clone_state()
+    other.reset(seed=0)
+    with pytest.raises(ValueError, match=r"gen-flip .*, not walk"):
+        env.restore_state(other.clone_state())
+    assert env.restores == 0
+
+
+def test_a_memory_refuses_to_record_after_a_restore(walk):
+    env = vista_gym.VisualMemory(walk())
+    env.reset()
+    env.unwrapped.restore_state(env.unwrapped.clone_state())
+    with pytest.raises(RuntimeError, match="restored"):
+        env.step(DOWN)
+    assert len(env.memory) == 1
+
+
+def test_snapshots_are_bounded_and_go_with_the_episode(monkeypatch):
+    monkeypatch.setattr(local, "SNAPSHOT_BYTES", 100_000)
+    env = ArcEnv("gen-flip", renderer="grid")
+    env.reset(seed=1)
+    root = env.clone_state()
+    states = [(wander(env, root, 10, seed), env.clone_state())[1] for seed in range(12)]
+    for state in states:
+        env.restore_state(state)
+    assert 50_000 < sum(len(snapshot) for snapshot, *_ in env._engine._snapshots.values()) <= 100_000
+    env.reset()
+    assert not env._engine._snapshots

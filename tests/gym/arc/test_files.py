@@ -1,0 +1,160 @@
+"""Game files and downloads. The public game here is `walk`, pinned in the place of ls20."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.arc_games import WALK, write_game
+from tests.support.arc_server import ANONYMOUS_KEY, arc_server
+from tests.support.shared import GAMES, needs_games
+from vista_gym.arc.catalog import PUBLIC_GAMES, PublicGame
+from vista_gym.arc.download import DownloadError, download_game
+from vista_gym.arc.env import ArcEnv
+from vista_gym.arc.files import source_hash
+from vista_gym.arc.official import offline_arcade
+from vista_gym.cli.games import command
+
+SOURCE = WALK.replace("pass  # FIVE", "pass  # café") + "\nLs20 = Walk\n"
+
+
+def save(root, source=SOURCE, version="v1", **metadata):
+    folder = write_game(root, game="ls20", version=version, class_name=None, **metadata)
+    (folder / "ls20.py").write_bytes(source.encode())
+    return folder
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setitem(PUBLIC_GAMES, "ls20", PublicGame("ls20", "v1", 7, (1, 2, 4, 6), (3, 4, 5), source_hash(SOURCE)))
+    monkeypatch.setenv("ENVIRONMENTS_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def server(tmp_path, cache, monkeypatch):
+    save(tmp_path / "served")
+    with arc_server(tmp_path / "served") as server:
+        monkeypatch.setenv("ARC_BASE_URL", server.url + "/")
+        yield server
+
+
+def test_a_missing_game_is_downloaded_once_and_quietly(server, cache, capfd):
+    capfd.readouterr()
+    before = dict(os.environ)
+    with ThreadPoolExecutor(8) as pool:
+        envs = list(pool.map(ArcEnv, ["ls20"] * 8))
+    assert server.requests == [("GET", "/api/games/anonkey", None), ("GET", "/api/games/ls20-v1/source", ANONYMOUS_KEY)]
+    assert envs[0].reset()[1]["baseline_actions"] == (3, 4, 5)
+    assert (capfd.readouterr(), dict(os.environ)) == (("", ""), before)
+    assert offline_arcade(cache).make("ls20").observation_space.win_levels == 3
+
+
+def test_the_users_key_is_sent_and_never_shown(server, monkeypatch):
+    monkeypatch.setenv("ARC_API_KEY", "dummy-key")
+    server.intercept = lambda request: ("no", 401)
+    with pytest.raises(DownloadError, match="check ARC_API_KEY") as raised:
+        ArcEnv("ls20")
+    assert [key for *_, key in server.requests] == ["dummy-key"]
+    assert "dummy-key" not in str(raised.value)
+
+
+def test_a_download_that_is_not_the_pinned_source_is_neither_run_nor_kept(server, cache, tmp_path):
+    save(tmp_path / "served", f"open({str(tmp_path / 'ran')!r}, 'w')\n{SOURCE}")
+    with pytest.raises(DownloadError, match="SHA-256 differs"):
+        ArcEnv("ls20")
+    assert not (tmp_path / "ran").exists()
+    assert not (cache / "ls20").exists()
+
+
+@pytest.mark.parametrize("answer", [("<html>", 200), ("[]", 200), ("gone", 404), ("busy", 503)])
+def test_a_failed_download_says_where_the_files_go(server, cache, answer):
+    server.intercept = lambda request: answer
+    with pytest.raises(DownloadError, match=r"gen-slide.* need no files") as raised:
+        ArcEnv("ls20")
+    assert str(cache / "ls20" / "v1") in str(raised.value)
+
+
+def test_half_a_game_is_completed(server, cache):
+    (save(cache) / "ls20.py").unlink()
+    assert ArcEnv("ls20").reset()[1]["levels"] == 3
+
+
+def test_the_pinned_baselines_hold_whatever_the_folder_says(cache):
+    save(cache, "\ufeff" + SOURCE.replace("\n", "\r\n"), baseline_actions=[9, 9, 9])
+    task = ArcEnv("LS20").task
+    assert (task.name, task.baseline, task.baseline_actions, task.fps) == ("ls20", "human", (3, 4, 5), 7)
+    assert ArcEnv("ls20", version="v1").task.baseline_actions == (9, 9, 9)
+
+
+def test_an_edited_file_is_refused_with_the_version_that_plays_it(cache):
+    save(cache, SOURCE + "# edited")
+    with pytest.raises(ValueError, match=r"not the published ls20.*version='v1'"):
+        ArcEnv("ls20")
+    assert ArcEnv("ls20", version="v1").task.sha256 == source_hash(SOURCE + "# edited")
+
+
+def test_another_version_is_refused_with_the_version_that_plays_it(cache):
+    save(cache, version="v2")
+    with pytest.raises(DownloadError, match=r"can't be reached.*version='v2'"):
+        ArcEnv("ls20")
+    assert ArcEnv("ls20", version="v2").reset()[1]["baseline_actions"] == (2, 2, 2)
+
+
+def test_a_version_is_a_name_in_the_folder_and_never_a_path(tmp_path):
+    elsewhere = write_game(tmp_path / "elsewhere")
+    write_game(tmp_path / "games")
+    for version in (str(elsewhere), "../../elsewhere/walk/v1"):
+        with pytest.raises(ValueError, match="Pass version='v1'"):
+            ArcEnv("walk", version=version, games_dir=tmp_path / "games")
+
+
+def test_several_versions_of_a_custom_game_need_a_choice(tmp_path):
+    write_game(tmp_path)
+    write_game(tmp_path, version="v2")
+    with pytest.raises(ValueError, match="several versions. Pass version='v1' or version='v2'"):
+        ArcEnv("walk", games_dir=tmp_path)
+    assert ArcEnv("walk-v2", games_dir=tmp_path).task.version == "v2"
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        ({"baseline_actions": [2, "many", 2]}, "metadata.json is not valid. baseline_actions"),
+        ({"baseline_actions": [2, 2]}, "3 levels, but 2 baseline_actions"),
+        ({"class_name": "../Walk"}, "class_name"),
+        ({"class_name": "Run"}, "has no run.py"),
+    ],
+)
+def test_bad_metadata_is_named(tmp_path, metadata, message):
+    write_game(tmp_path, **metadata)
+    with pytest.raises((ValueError, OSError), match=message):
+        ArcEnv("walk", games_dir=tmp_path).reset()
+
+
+def test_the_command_lists_what_is_on_disk_and_downloads(server, cache):
+    def listed():
+        return {line.split()[0]: line.strip() for line in CliRunner().invoke(command).output.splitlines() if line}
+
+    write_game(cache)
+    rows = listed()
+    for game, status in (("ls20", "not downloaded"), ("gen-slide", "built in"), ("walk", "custom")):
+        assert rows[game].endswith(status)
+    path = Path(CliRunner().invoke(command, ["download", "ls20"]).output.strip())
+    assert listed()["ls20"].endswith("on disk")
+    path.write_text("")
+    assert listed()["ls20"].endswith("edited")
+    with pytest.raises(ValueError, match="Did you mean ls20"):
+        download_game("ls2O")
+
+
+@needs_games
+def test_all_25_games_download_and_match_their_pins(tmp_path, monkeypatch):
+    with arc_server() as server:
+        result = CliRunner().invoke(
+            command, ["download"], env={"ARC_BASE_URL": server.url, "ENVIRONMENTS_DIR": str(tmp_path)}
+        )
+    assert result.exit_code == 0
+    assert sorted(path.stem for path in tmp_path.glob("*/*/*.py")) == GAMES

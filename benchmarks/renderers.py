@@ -1,20 +1,36 @@
 """Times every view on a frame of a built-in game: `python benchmarks/renderers.py`. Exits 1 if a target is missed.
 
-Each figure is the best of several rounds by the wall clock, since `3d-lit` draws in another process.
+Each figure is the best of repeated calls, in CPU time. `3d-lit` draws in another process, on several threads, so its
+figure is the lesser of that process's CPU time and the wall clock: a busy machine cannot flatter the comparison.
 """
 
+import os
 import platform
 import sys
+import time
 import timeit
 from functools import partial
 
 import gymnasium as gym
 from vista_renderers import make_renderer, to_png
+from vista_renderers.three_d import gl
 
 
-def milliseconds(call, rounds=200):
+def milliseconds(call, rounds=200, timer=time.process_time):
     call()
-    return min(timeit.repeat(call, number=1, repeat=rounds)) * 1000
+    return min(timeit.repeat(call, number=1, repeat=rounds, timer=timer)) * 1000
+
+
+def lit_milliseconds(call, rounds=20):
+    def session(frames):
+        before = os.times()
+        wall = milliseconds(call, frames, time.perf_counter)
+        gl._client.stop()  # a child's CPU time is known once it has ended
+        return wall, 1000 * (sum(os.times()[:4]) - sum(before[:4]))
+
+    session(1)  # fills the driver's shader cache
+    (_, start_up), (wall, total) = session(1), session(1 + rounds)
+    return min(wall, (total - start_up) / rounds)
 
 
 def main():
@@ -24,7 +40,7 @@ def main():
     times = {}
     for name in ("grid", "text", "image", "image16x", "3d", "3d-lit"):
         renderer = make_renderer(name)
-        times[name] = milliseconds(partial(renderer.render, grid), rounds=10 if name == "3d-lit" else 200)
+        times[name] = (lit_milliseconds if name == "3d-lit" else milliseconds)(partial(renderer.render, grid))
         row = f"{name:10} {times[name]:10.3f}"
         if name not in ("grid", "text"):
             encode = partial(to_png, renderer.render(grid))

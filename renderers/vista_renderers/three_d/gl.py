@@ -50,7 +50,7 @@ class _Worker:
     """The subprocess. It ends by itself when its input closes, so it cannot outlive a killed parent."""
 
     def __init__(self) -> None:
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(str(path) for path in sys.path if path)}
         if sys.platform == "linux":
             environment["PYOPENGL_PLATFORM"] = "egl"
         self.log = tempfile.TemporaryFile()  # noqa: SIM115

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import sys
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,8 @@ class Painter:
 
     def lit(self, camera: Camera, heights: Floats, grid: Grid) -> NDArray[np.uint8]:
         scene = pyrender.Scene(bg_color=np.zeros(4), ambient_light=np.full(3, 0.3))
-        scene.add(pyrender.DirectionalLight(intensity=3.1), pose=trimesh.geometry.align_vectors([0, 0, 1], SUN))
+        towards_sun = trimesh.geometry.align_vectors([0, 0, 1], SUN)  # type: ignore[no-untyped-call]
+        scene.add(pyrender.DirectionalLight(intensity=3.1), pose=towards_sun)
         return self._draw(scene, lit_scene(heights, grid), camera, (0, 0), pyrender.RenderFlags.NONE)
 
     def _draw(
@@ -87,11 +87,11 @@ class Painter:
 
 def main() -> None:
     # GL drivers print to standard output, so replies get a descriptor of their own.
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     painter = Painter()
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        method, *arguments = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        method, *arguments = pickle.load(requests)
         pickle.dump(getattr(painter, method)(*arguments), replies)
         replies.flush()
 

@@ -20,9 +20,9 @@ from vista_renderers import renderer_spec
 from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.layers import renderer_of, task_of
 from vista_gym.names import unknown
-from vista_gym.registration import BUILT_IN_GAMES, resolve_id
+from vista_gym.registration import BUILT_IN_GAMES
 from vista_gym.runs.agents import describe_agent, find_agent_class, make_agent
-from vista_gym.runs.envs import build_env, is_arc, lasting
+from vista_gym.runs.envs import build_env, is_arc, lasting, locate_game
 from vista_gym.runs.records import Budgets
 from vista_gym.runs.runner import check_agent, check_budgets
 from vista_gym.suites.sets import SETS, expand
@@ -179,7 +179,7 @@ def _games(entry: Any, shared: Table) -> list[_Game]:
     if "renderer" in args:
         raise ValueError("Set the renderer with `renderers`, not among a game's arguments.")
     if (members := expand(name.lower(), args)) is None:
-        return [_open(_resolve(game), args) for game in GAME_SETS.get(name.lower(), [name])]
+        return [replace(_open(*_locate(game, args)), chosen=args) for game in GAME_SETS.get(name.lower(), [name])]
     # The members come from the suite's own files, and opening each could take a browser: one stands for all.
     first = _open(*members[0])
     (key,) = first.env_args.keys() - args.keys()
@@ -190,9 +190,9 @@ def _games(entry: Any, shared: Table) -> list[_Game]:
     ]
 
 
-def _resolve(game: str) -> str:
+def _locate(game: str, args: Table) -> tuple[str, Table]:
     try:
-        return resolve_id(game)
+        return locate_game(game, args)
     except ValueError as error:
         raise ValueError(f"{error} The sets of games are {', '.join([*GAME_SETS, *SETS])}.") from None
 

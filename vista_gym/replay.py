@@ -29,17 +29,31 @@ class ReplayMismatch(RuntimeError):
 
 
 def replay(
-    env: gym.Env[Any, Any], episode: Episode, frames_of: Callable[[Any, dict[str, Any]], Frames]
+    env: gym.Env[Any, Any],
+    episode: Episode,
+    frames_of: Callable[[Any, dict[str, Any]], Frames] = lambda observation, info: list(info["frames"]),
+    *,
+    bare_game: bool = False,
+    elsewhere: bool = False,
 ) -> tuple[Any, dict[str, Any]]:
-    """Reset `env` and take the episode's actions; return the last observation and info, or raise `ReplayMismatch`."""
-    observation, info = env.reset(seed=episode.settings["seed"], options=episode.settings["options"])
-    for turn in _turns(episode):
+    """Reset `env` and take the episode's actions; return the last observation and info, or raise `ReplayMismatch`.
+
+    With `bare_game`, `env` is an ARC game without the episode's wrappers: it gets the actions that reached the game,
+    and rewards are not compared. With `elsewhere`, one of the two plays is a server's, whose animations and baselines
+    may differ, so of each turn only the last frame is compared, and not the score.
+    """
+    seed = episode.history(0, 1)[0].info["seed"] if bare_game else episode.settings["seed"]
+    observation, info = env.reset(seed=seed, options=episode.settings["options"])
+    for turn in each_turn(episode):
         if turn.turn:
-            observation, reward, *_, info = env.step(restore_action(env.action_space, turn.action))
+            action = restore_action(env.action_space, turn.game_action if bare_game else turn.action)
+            observation, reward, *_, info = env.step(action)
+        _check_frames(turn.turn, frames_of(observation, info), episode.frames(turn.turn), last_only=elsewhere)
+        if turn.turn and not bare_game:
             _check_outcome(turn, "the reward", float(reward), turn.reward)
-        _check_frames(turn.turn, frames_of(observation, info), episode.frames(turn.turn))
         for key in SCORED:
-            _check_outcome(turn, key, plain(info.get(key)), turn.info.get(key))
+            if not (elsewhere and key == "score"):
+                _check_outcome(turn, key, plain(info.get(key)), turn.info.get(key))
     return observation, info
 
 
@@ -56,18 +70,29 @@ def restore_action(space: spaces.Space[Any], value: Any) -> Any:
     return value
 
 
-def _turns(episode: Episode) -> Iterator[Turn]:
+def each_turn(episode: Episode) -> Iterator[Turn]:
+    """`history()`, a little at a time."""
     for start in range(0, len(episode), 256):
         yield from episode.history(start, start + 256)
 
 
-def _check_frames(turn: int, played: Frames, stored: tuple[Any, ...]) -> None:
+def _check_frames(turn: int, played: Frames, stored: tuple[Any, ...], *, last_only: bool) -> None:
+    if last_only:
+        if not _same(played[-1], stored[-1]):
+            raise ReplayMismatch(turn, len(stored) - 1, "the game ended the turn on another frame")
+        return
     for frame, (new, old) in enumerate(zip(played, stored, strict=False)):
-        if not (np.array_equal(new, old, equal_nan=old.dtype.kind == "f") if hasattr(old, "dtype") else new == old):
+        if not _same(new, old):
             raise ReplayMismatch(turn, frame, "the game drew another frame")
     if len(played) != len(stored):
         count = min(len(played), len(stored))
         raise ReplayMismatch(turn, count, f"the game gave {len(played)} frames, and {len(stored)} are stored")
+
+
+def _same(new: Any, old: Any) -> bool:
+    if isinstance(old, np.ndarray):
+        return np.array_equal(new, old, equal_nan=old.dtype.kind == "f")
+    return bool(new == old)
 
 
 def _check_outcome(turn: Turn, what: str, played: Any, stored: Any) -> None:

@@ -11,6 +11,7 @@ _BUDGETS = "Budgets, for the whole run; raise one to resume"
 
 Game = Annotated[str, typer.Argument(help="ls20, gen-slide, or any Gymnasium id.", show_default=False)]
 Out = Annotated[Path, typer.Option(help="The run folder. The same command resumes it.", show_default=False)]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Renderer = Annotated[str | None, typer.Option(help="text, image (default), 3d, ...; or JSON with a name and settings.")]
 Seed = Annotated[int, typer.Option(help="For the game and the agent.")]
 Stage = Annotated[str | None, typer.Option(help="One of the paper's stages, from official to full.")]

@@ -29,6 +29,7 @@ _NAMES = {home: name for name, home in AGENTS.items()} | {
     "vista_agents.baselines:PolicyAgent": "policy",
     "vista_agents.mcp_server:McpAgent": "mcp",
     "vista_gym.human:HumanAgent": "human",
+    "vista_gym.recordings.reading:Recorded": "recording",
 }
 
 type AgentSpec = Agent | str | Mapping[str, Any]

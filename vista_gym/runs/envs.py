@@ -11,8 +11,10 @@ import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 from vista_agents.stack import layers
 
+from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.layers import qualified_name, renderer_of
 from vista_gym.memory.turn import plain
+from vista_gym.registration import BUILT_IN_GAMES, resolve_id
 from vista_gym.wrappers.frame_skip import FrameSkip
 from vista_gym.wrappers.level_action_limit import LevelActionLimit
 from vista_gym.wrappers.render_grid import RenderGrid
@@ -20,6 +22,7 @@ from vista_gym.wrappers.render_grid import RenderGrid
 type Env = gym.Env[Any, Any]
 type Wrap = Callable[[Env], Env]
 
+ANY_GAME = "vista/arc3-v0"
 SECRET_NAMES = ("key", "token", "secret", "password", "credentials")
 PLACE_NAMES = ("dir", "path", "folder", "file", "url")
 
@@ -47,6 +50,25 @@ def describe_wrapper(wrap: Wrap) -> str:
 
 def is_arc(env_id: str) -> bool:
     return env_id.startswith(("vista/arc3", "vista/gen-"))
+
+
+def locate_game(game: str, env_args: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A game's full id and its arguments, in one form however it was named, so that equal runs are seen to be equal."""
+    arguments = dict(env_args)
+    if game in (ANY_GAME, ANY_GAME.removesuffix("-v0")) and "game" in arguments:
+        game = str(arguments.pop("game"))
+        if game.lower() not in (*PUBLIC_GAMES, *BUILT_IN_GAMES):
+            return ANY_GAME, arguments | {"game": game}
+    try:
+        env_id = resolve_id(game)
+    except ValueError:
+        if "/" in game or not (arguments.get("online") or arguments.get("games_dir")):
+            raise
+        return ANY_GAME, arguments | {"game": game}  # The server, or that folder, may have a game that we don't know.
+    own = gym.spec(env_id).kwargs.get("game") if is_arc(env_id) else None
+    if own is not None and own not in (*PUBLIC_GAMES, *BUILT_IN_GAMES):
+        return ANY_GAME, arguments | {"game": own}
+    return env_id, arguments
 
 
 def build_env(

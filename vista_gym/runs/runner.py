@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import platform
 from collections.abc import Callable, Mapping, Sequence
@@ -21,9 +22,8 @@ from vista_agents.tool_agent import ToolAgent
 from vista_agents.transcript import Transcript
 
 from vista_gym.layers import describe_renderer, renderer_of, task_of
-from vista_gym.registration import resolve_id
 from vista_gym.runs.agents import AgentSpec, describe_agent, make_agent
-from vista_gym.runs.envs import Env, Wrap, build_env, describe_wrapper, is_arc, lasting
+from vista_gym.runs.envs import Env, Wrap, build_env, describe_wrapper, is_arc, lasting, locate_game
 from vista_gym.runs.folder import MANIFEST, RESULT, TRANSCRIPT, Run
 from vista_gym.runs.meter import Meter, read_spending
 from vista_gym.runs.records import Budgets, Manifest, Result, Settings, first_fault
@@ -86,7 +86,8 @@ def run(
     if not _is_final(folder):
         check_agent(player, budgets)
 
-    game = resolve_id(game) if isinstance(game, str) else game
+    if isinstance(game, str):
+        game, env_args = locate_game(game, env_args)
     renderer = env_args.pop("renderer", None) if renderer is None else renderer
     if renderer is None and stage is not None and (not isinstance(game, str) or is_arc(game)):
         renderer = preset.renderer
@@ -95,7 +96,7 @@ def run(
         game, env_args, renderer=renderer, frame_skip=frame_skip, level_action_factor=factor, wrappers=wrappers
     )
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(lambda: env.close())
+        cleanup.callback(lambda: _close(env, folder))
         settings = Settings(
             game=game if isinstance(game, str) else describe_wrapper(game),
             from_function=not isinstance(game, str),
@@ -199,6 +200,13 @@ def _finish(context: RunContext, env: VisualMemory, stop: Stop | None) -> Result
     context.transcript.write("end", context.turn, sync=True, reason=result.end_reason, detail=result.detail)
     result.write(context.folder / RESULT)
     return result
+
+
+def _close(env: Env, folder: Path) -> None:
+    """Close the env and, if that closes a scorecard, keep the server's own account beside ours."""
+    env.close()
+    if summary := getattr(getattr(env.unwrapped, "scorecard", None), "summary", None):
+        (folder / "scorecard.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")
 
 
 def _is_final(folder: Path) -> bool:

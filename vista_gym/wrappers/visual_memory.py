@@ -53,6 +53,8 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def resume(self) -> tuple[Any, dict[str, Any]]:
         """In place of `reset`: replay the latest stored episode, checking every frame, and go on recording it."""
+        if getattr(self._game, "online", False):
+            raise RuntimeError("A game played online can't be resumed by replay: the server would count a new play.")
         self._restores, self.memory.live = None, False
         observation, info = replay(self.env, self.memory, self.frames_of)
         (last,) = self.memory.history(-1)

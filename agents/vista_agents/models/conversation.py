@@ -122,6 +122,22 @@ class Conversation:
         self._floor.forget()
         return True
 
+    def withdraw(self, stand_in: Reply) -> bool:
+        """Take back all that was added since the last reply, leaving `stand_in` as each call's result.
+
+        The model has seen none of it, so the history that it has seen stays as it is. False if there was no result to
+        replace, or they have been replaced already.
+        """
+        results = [(call, reply) for call, reply in self._next.shown if call is not None]
+        if all(reply == stand_in for _, reply in results):
+            return False
+        self._size -= self._next.size
+        self._floor -= sum(fewest_tokens(reply) for _, reply in self._next.shown)
+        self._next = Exchange()
+        for call, _ in results:
+            self._show(call, stand_in)
+        return True
+
     def _show(self, call: Call | None, reply: Reply) -> None:
         self._next.shown.append((call, reply))
         self._grow(self.size_of(reply))

@@ -1,0 +1,110 @@
+"""A game that runs on an ARC server."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from vista_gym.arc.api import ServerError, base_url
+from vista_gym.arc.catalog import PUBLIC_GAMES
+from vista_gym.arc.engine import CLICK, RESET, SIDE, GameError, Turn
+from vista_gym.arc.scorecard import Scorecard
+from vista_gym.names import unknown
+from vista_gym.task import Task
+
+
+class RemoteGame:
+    """The `Engine` of `online=True`. It plays under `Scorecard.current`, or else under a card of its own."""
+
+    def __init__(self, game: str, version: str | None = None) -> None:
+        self._shared = Scorecard.current
+        self.scorecard = self._shared or Scorecard()
+        name, _, named_version = game.lower().partition("-")
+        public = PUBLIC_GAMES.get(name)
+        version = version or named_version or None
+        about = self._look_up(name, version, public.version if public else None)
+        self._id = str(about["game_id"])
+        found = self._id.partition("-")[2]
+        pinned = public if public and public.version == found else None
+        self.baseline_actions = pinned.baseline_actions if pinned else tuple(about.get("baseline_actions") or ())
+        self.game_actions = pinned.actions if pinned else tuple(range(1, 8))
+        self.task = Task(
+            suite="arc3",
+            name=name,
+            version=found,
+            sha256=pinned.sha256 if pinned else "",
+            baseline="human" if self.baseline_actions else None,
+            baseline_actions=self.baseline_actions,
+            fps=pinned.fps if pinned else about.get("default_fps") or 5,
+        )
+        self._guid: str | None = None
+        self._levels_completed = 0
+
+    def start(self, seed: int) -> Turn:
+        if self._id in self.scorecard.played:
+            self._replace_scorecard()
+        try:
+            self._guid = None
+            self.scorecard.open()
+        except ServerError as error:
+            advice = " It allows one scorecard: play all games inside one `with vista_gym.Scorecard():`."
+            raise GameError(
+                f"No scorecard was opened at {base_url()}: {error}." + advice * (error.status == 409)
+            ) from error
+        self.scorecard.played.add(self._id)
+        return self.act(RESET, 0, 0)
+
+    def act(self, action: int, x: int, y: int) -> Turn:
+        body: dict[str, Any] = {"game_id": self._id} | ({"guid": self._guid} if self._guid else {})
+        body |= {"card_id": self.scorecard.id} if action == RESET else {"x": x, "y": y} if action == CLICK else {}
+        name = f"ACTION{action}" if action else "RESET"
+        try:
+            answer = self.scorecard.api.json(f"cmd/{name}", body)
+            frames, done = np.array(answer["frame"], np.uint8), int(answer["levels_completed"])
+            if frames.shape[1:] != (SIDE, SIDE) or frames.max() > 15:
+                raise ValueError("its frames are not 64 by 64 grids of 0 to 15")
+            untouched, self._levels_completed = action == RESET or done != self._levels_completed, done
+            self._guid, available = answer["guid"], tuple(map(int, answer["available_actions"]))
+            return Turn(tuple(frames), str(answer["state"]), done, int(answer["win_levels"]), available, untouched)
+        except ServerError as error:
+            raise GameError(f"{name} at {base_url()} failed, and is not sent again: {error}") from error
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise GameError(f"The answer to {name} from {base_url()} cannot be read: {error!r}") from error
+
+    def close(self) -> None:
+        if self._shared is None:
+            try:
+                self.scorecard.close()
+            except ServerError as error:  # What was played is recorded, and the server closes an idle card by itself.
+                logging.getLogger(__name__).warning("Scorecard %s was not closed: %s", self.scorecard.id, error)
+
+    def _replace_scorecard(self) -> None:
+        """A scorecard takes one play of each game, so another play needs another card."""
+        refusal = f"{self._id} has been played under this scorecard, and competition mode allows no second reset()"
+        if self._shared is not None:
+            raise GameError(f"{refusal}.")
+        fresh = Scorecard()
+        try:
+            if fresh.open() == self.scorecard.id:
+                raise GameError(f"{refusal}.")
+        except ServerError as error:
+            raise GameError(f"{refusal}, nor another scorecard: {error}") from error
+        self.close()
+        self.scorecard = fresh
+
+    def _look_up(self, name: str, version: str | None, pinned: str | None) -> dict[str, Any]:
+        try:
+            ids = [str(game["game_id"]) for game in self.scorecard.api.json("games")]
+            versions = [id.partition("-")[2] for id in ids if id.partition("-")[0] == name]
+            if not versions:
+                raise unknown(f"game at {base_url()}:", name, (id.partition("-")[0] for id in ids))
+            wanted = version or pinned or versions[0]
+            if wanted not in versions:
+                choices = " or ".join(f"version={other!r}" for other in versions)
+                raise ValueError(f"{base_url()} has no version {wanted} of {name}. Pass {choices} to play that one.")
+            return dict(self.scorecard.api.json("games/" + quote(f"{name}-{wanted}".rstrip("-"))))
+        except ServerError as error:
+            raise ServerError(f"Could not look up {name} at {base_url()}: {error}") from error

@@ -46,6 +46,11 @@ class CodexAgent(CliAgent):
     def check(self) -> None:
         super().check()
         model = self.find_model(self.model)
+        if not model.get("use_responses_lite", True):
+            raise SetupError(
+                f"Codex does not show which tools it gives {model['slug']}, so they cannot be checked. "
+                f"Choose a newer model, or --agent vista --model openai:{model['slug']}."
+            )
         efforts = [level["effort"] for level in model["supported_reasoning_levels"] if level["effort"] in EFFORTS]
         if self.effort is not None and self.effort not in efforts:
             raise SetupError(f"{model['slug']} has no effort {self.effort!r}. Valid: {', '.join(efforts)}.")
@@ -100,7 +105,8 @@ class _Codex(Dialect):
     def send(self, messages: Sequence[Reply]) -> None:
         content: list[Json] = []
         for message in messages:
-            content.append({"type": "text", "text": message.text})
+            # `$name` in the model's notes would bring it one of the user's skills. In JSON, this is the same text.
+            content.append({"type": "text", "text": message.text.replace("$", r"\u0024")})
             for picture in message.pictures:
                 url = f"data:image/png;base64,{encode(picture.png)}"
                 content += [{"type": "text", "text": picture.label}, {"type": "image", "url": url}]

@@ -26,7 +26,6 @@ SETTINGS = {f"features.{name}": False for name in FEATURES_OFF} | {
     "tools.update_plan.enabled": False,
     "skills.include_instructions": False,
     "skills.bundled.enabled": False,
-    "features.skip_host_skill_discovery": True,  # Or `$name` in the model's notes would bring it one of the user's.
     "project_doc_max_bytes": 0,
     "include_permissions_instructions": False,
     "include_collaboration_mode_instructions": False,

@@ -145,7 +145,7 @@ class CliConversation:
             response = replace(response, calls=(), cut=response.cut or said.whole)
         if not (said.whole or response.cut):
             return None
-        self._explained = not response.calls and not self._results
+        self._explained = not response.calls
         return response
 
     def _check_tools(self) -> None:

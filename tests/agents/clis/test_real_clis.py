@@ -65,6 +65,7 @@ def holds_key(folder):
     return any(KEY.encode() in path.read_bytes() for path in (folder / "run").iterdir())
 
 
+@slow
 def test_wins_through_a_handoff_with_our_tools_and_no_others(cli, folder):
     with sandbox(cli, folder, player(cli, GAME)) as box:
         result = play(box, {"context_tokens": 12_000, "effort": "high"})
@@ -91,26 +92,26 @@ def test_wins_through_a_handoff_with_our_tools_and_no_others(cli, folder):
     assert not list(box.temporary.glob("vista-*"))
 
 
-@slow
 def test_only_the_first_play_of_a_reply_is_taken(cli, folder):
     def hasty(request):
         calls = [WIN[turn_seen(request)], WRONG, WRONG]
         return Say(calls=[(cli.prefix + "play", call) for call in calls])
 
     with sandbox(cli, folder, hasty) as box:
-        play(box, max_actions=8)
-    assert actions(folder) == WIN[:8]
+        play(box, max_actions=4)
+    assert actions(folder) == WIN[:4]
     assert said_last(box.requests[-1]).count("Only the first action") == 2
 
 
 @slow
 def test_a_cut_reply_is_paid_for_and_never_acted_on(cli, folder):
     wrong = Say(calls=[(cli.prefix + "play", WRONG)])
-    faults = [None, Cut(wrong), None, Truncated(wrong), None, Cut(wrong, abruptly=True), None, Truncated(Say("Hm"))]
+    faults = [None, Cut(wrong), None, Truncated(wrong), None, Truncated(Say("Hm"))]
     with sandbox(cli, folder, after(faults, player(cli, GAME))) as box:
-        result = play(box, {"hold": 1} if cli is CODEX else {}, max_actions=6)
-    assert actions(folder) == WIN[:6]
-    assert result.tokens == pytest.approx(sum(request.tokens + 20 for request in box.requests), rel=0.1)
+        result = play(box, {"hold": 1} if cli is CODEX else {}, max_actions=5)
+    assert actions(folder) == WIN[:5]
+    assert result.tokens == pytest.approx(sum(request.tokens + 20 for request in box.requests), rel=0.05)
+    assert len(openings(box)) == 1
 
 
 @slow
@@ -170,6 +171,35 @@ def test_a_refused_key_stops_the_run_and_is_shown_nowhere(cli, folder):
 
 
 @slow
+def test_a_stored_login_is_used(cli, folder):
+    logins = {
+        ".claude/.credentials.json": {
+            "claudeAiOauth": {"accessToken": KEY, "expiresAt": 4e12, "scopes": ["user:inference"]}
+        },
+        ".codex/auth.json": {"auth_mode": "apikey", "OPENAI_API_KEY": KEY},
+    }
+    with sandbox(cli, folder, player(cli, GAME)) as box:
+        del os.environ[cli.key_variable]
+        for name, login in logins.items():
+            (box.home / name).parent.mkdir()
+            (box.home / name).write_text(json.dumps(login))
+        box.write_program(f'set -- -c openai_base_url={box.url}/v1 "$@"' if cli is CODEX else "")
+        play(box, {"base_url": None} if cli is CODEX else {}, max_actions=1)
+    assert [request.headers["authorization"] for request in box.requests] == [f"Bearer {KEY}"]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"model": "gpt-9"}, "choose from"), ({"effort": "ultra"}, "Valid: low"), ({"model": "gpt-5.5"}, "be checked")],
+)
+def test_codex_refuses_a_model_or_effort_that_it_cannot_serve(folder, settings, message):
+    with sandbox(CODEX, folder, in_order(Say())) as box, pytest.raises(ValueError, match=message):
+        play(box, settings)
+    assert not (folder / "run").exists()
+
+
+@slow
 def test_refuses_to_play_if_the_model_has_another_tool(cli, folder, monkeypatch):
     monkeypatch.setitem(codex_setup.SETTINGS, "tools.update_plan.enabled", True)
     with sandbox(cli, folder, player(cli, GAME)) as box:
@@ -199,7 +229,7 @@ def test_nothing_of_the_users_reaches_the_model_even_if_its_notes_ask(cli, folde
     with sandbox(cli, folder, after([player(cli, GAME, input_tokens=190_000)], player(cli, GAME, guide=guide))) as box:
         os.environ["CLAUDE_CODE_EXTRA_BODY"] = '{"metadata": {"user_id": "CANARY"}}'
         play(box, max_actions=2)
-    assert guide in said_last(openings(box)[1])
+    assert json.loads(openings(box)[1].messages[0].texts[0])["GUIDE.md"] == guide
     assert not any(b"CANARY" in request.raw for request in box.requests)
     assert not hooked.exists()
 

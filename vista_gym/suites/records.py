@@ -1,10 +1,17 @@
-"""Reading a suite's own data files."""
+"""A suite's own data files: where they are kept, and how they are read."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, Self
 
+import platformdirs
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+def data_folder(name: str, given: str | Path | None = None) -> Path:
+    """The folder that the user gave, or else `name` in the cache."""
+    return Path(given).expanduser() if given else platformdirs.user_cache_path("vista-gym") / name
 
 
 class Record(BaseModel):

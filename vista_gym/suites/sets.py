@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,5 +42,4 @@ def _members(name: str, env_args: Mapping[str, Any]) -> tuple[str, list[Any]]:
     items = [i for i in read_items(folder).values() if name == "babyvision" or i.subtype.strip().casefold() in subtypes]
     if not items:
         raise ValueError(f"No item in {folder} has the `subtype` {' or '.join(PAPER_SUBTYPES)}.")
-    # A number, as the command line would parse it, so that a sweep's run can be resumed from there.
-    return "item", [int(item.id) if re.fullmatch("[1-9][0-9]*", item.id) else item.id for item in items]
+    return "item", [item.id for item in items]

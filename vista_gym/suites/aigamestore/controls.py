@@ -68,7 +68,7 @@ class AIGameStoreControls:
                 if name.upper() not in _INPUTS:
                     raise ValueError(f"Unknown key {name!r}. Choose from {', '.join(_INPUTS)}.")
                 column, press = _INPUTS[name.upper()]
-                row[column] = max(row[column], press)
+                row[column] = max(int(row[column]), press)
         return {"keys": keys, "restart": int(bool(call.restart))}
 
     def describe(self, action: Mapping[str, Any]) -> dict[str, Any]:

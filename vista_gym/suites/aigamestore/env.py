@@ -9,7 +9,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import platformdirs
 from vista_agents.protocols import Brief, Region
 
 from vista_gym.names import unknown
@@ -17,6 +16,7 @@ from vista_gym.suites.aigamestore.controls import HOLD, KEYS, SEGMENTS, TAP, AIG
 from vista_gym.suites.aigamestore.libraries import copies_for
 from vista_gym.suites.browser import TICKS_PER_SECOND, BrowserEnv, Outcome, Page, Site
 from vista_gym.suites.metrics import HUMAN_MEDIANS
+from vista_gym.suites.records import data_folder
 from vista_gym.task import Task
 
 DECISIONS = 120
@@ -113,7 +113,7 @@ def _play_segment(page: Page, presses: Mapping[str, int]) -> None:
 
 
 def find_game(name: str, games_dir: str | Path | None) -> Path:
-    root = Path(games_dir).expanduser() if games_dir else platformdirs.user_cache_path("vista-gym") / "aigamestore"
+    root = data_folder("aigamestore", games_dir)
     for folder in (root / "games" / name, root / name):
         if (folder / "index.html").is_file():
             return folder

@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
+from vista_gym.suites.records import data_folder
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,7 @@ LIBRARIES = (
 
 
 def libraries_folder(libraries_dir: str | Path | None = None) -> Path:
-    default = platformdirs.user_cache_path("vista-gym") / "aigamestore-libraries"
-    return Path(libraries_dir).expanduser() if libraries_dir else default
+    return data_folder("aigamestore-libraries", libraries_dir)
 
 
 def install_libraries(libraries_dir: str | Path | None = None) -> Path:

@@ -96,7 +96,7 @@ class BabyVisionEnv(gym.Env[NDArray[np.uint8], str]):
         self.observation_space = gym.spaces.Box(0, 255, self._picture.shape, np.uint8)
         self.action_space = AnyText(MAX_ANSWER, min_length=0, charset=string.ascii_letters + string.digits)
         data = (folder / self._item.image).read_bytes() + self._item.model_dump_json().encode()
-        self.task = Task(suite="babyvision", name=self._item.id, sha256=hashlib.sha256(data).hexdigest(), fps=1)
+        self.task = Task(suite="babyvision", name=str(item), sha256=hashlib.sha256(data).hexdigest(), fps=1)
         objective = (
             f"Answer this question about the picture.\n\n{self._item.prompt}\n\n"
             r"You have one answer. Give it inside \boxed{}, in a reply or with the `answer` tool."

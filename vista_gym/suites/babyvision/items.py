@@ -8,12 +8,11 @@ from string import ascii_uppercase
 from typing import Any, Literal, Self
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from pydantic import Field, model_validator
 
-from vista_gym.suites.records import Record
+from vista_gym.suites.records import Record, data_folder
 
 METADATA = "meta_data.jsonl"
 PAPER_SUBTYPES = ("Maze", "Connect the lines")
@@ -23,7 +22,7 @@ PAPER_SUBTYPES = ("Maze", "Connect the lines")
 class Item(Record):
     """One line of the file. Its worked solution, `coT`, is never read."""
 
-    id: str = Field(alias="taskId")
+    id: int | str = Field(alias="taskId", union_mode="left_to_right")
     subtype: str = ""
     image: str
     question: str
@@ -63,7 +62,7 @@ class Item(Record):
 
 def find_data(data_dir: str | Path | None) -> Path:
     """The folder with the metadata: `data_dir`, or where upstream's instructions unzip it inside a clone."""
-    root = Path(data_dir).expanduser() if data_dir else platformdirs.user_cache_path("vista-gym") / "babyvision"
+    root = data_folder("babyvision", data_dir)
     for folder in (root, root / "babyvision_data", root / "data" / "babyvision_data"):
         if (folder / METADATA).is_file():
             return folder
@@ -85,7 +84,7 @@ def read_items(folder: Path) -> dict[str, Item]:
         except ValueError as error:
             raise ValueError(f"{where} is not one JSON object in UTF-8: {error}.") from None
         item = Item.parse(fields, where)
-        if items.setdefault(item.id, item) is not item:
+        if items.setdefault(str(item.id), item) is not item:
             raise ValueError(f"{where} repeats the `taskId` {item.id}. Each item needs its own.")
     if not items:
         raise ValueError(f"{path} holds no items.")

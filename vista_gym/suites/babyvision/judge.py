@@ -9,12 +9,13 @@ import time
 from dataclasses import dataclass
 from typing import Any, cast
 
-import platformdirs
 from filelock import FileLock
 from vista_agents.errors import InfrastructureFailure
 from vista_agents.messages import Reply, Usage
 from vista_agents.models import Model
 from vista_agents.protocols import Context
+
+from vista_gym.suites.records import data_folder
 
 INSTRUCTIONS = (
     "You grade one answer to a visual puzzle. You get a JSON object with the `question`, the `correct_answer` and the "
@@ -36,7 +37,7 @@ class Judge:
         """The verdict, and what this call spent on it."""
         case = json.dumps({"question": question, "correct_answer": correct, "given_answer": given}, ensure_ascii=False)
         key = json.dumps([self.model.name, self.model.endpoint.url, INSTRUCTIONS, case])
-        folder = platformdirs.user_cache_path("vista-gym") / "babyvision-verdicts"
+        folder = data_folder("babyvision-verdicts")
         folder.mkdir(parents=True, exist_ok=True)
         path, bill = folder / hashlib.sha256(key.encode()).hexdigest(), _Bill()
         with FileLock(path.with_suffix(".lock")):  # repeats that give one answer at once get one verdict

@@ -44,8 +44,7 @@ class Chromium:
     browser: Browser
 
     def __init__(self) -> None:
-        if importlib.util.find_spec("playwright") is None:
-            raise ImportError('Browser games need the `browser` extra. In the clone, run: pip install ".[browser]"')
+        _require_playwright()
         self.timeout = _page_timeout()
         self._cleanup = AsyncExitStack()
         self._closing = asyncio.Event()
@@ -99,7 +98,7 @@ class Chromium:
         from playwright.async_api import Error, async_playwright
 
         playwright = await self._cleanup.enter_async_context(async_playwright())
-        program = _find_program(playwright.chromium)
+        program = _installed_program() or _playwrights_program(playwright.chromium)
         is_root = hasattr(os, "geteuid") and os.geteuid() == 0
         try:
             self.browser = await playwright.chromium.launch(
@@ -117,14 +116,30 @@ class Chromium:
         self._cleanup.push_async_callback(self.browser.close)
 
 
-def _find_program(chromium: BrowserType) -> str:
+def check_browser() -> None:
+    """Raise if there is no browser to run, if possible without starting one: a sweep checks every task."""
+    _require_playwright()
+    _page_timeout()
+    if not _installed_program():
+        Chromium().close()
+
+
+def _require_playwright() -> None:
+    if importlib.util.find_spec("playwright") is None:
+        raise ImportError('Browser games need the `browser` extra. In the clone, run: pip install ".[browser]"')
+
+
+def _installed_program() -> str | None:
     if chosen := os.environ.get("VISTA_CHROMIUM"):
         if program := shutil.which(Path(chosen).expanduser()):
             return program
         raise FileNotFoundError(f"VISTA_CHROMIUM is {chosen!r}, which is no program. Set it to Chromium, or unset it.")
-    for name in (*PROGRAMS, chromium.executable_path):
-        if program := shutil.which(name):
-            return program
+    return next(filter(None, map(shutil.which, PROGRAMS)), None)
+
+
+def _playwrights_program(chromium: BrowserType) -> str:
+    if Path(chromium.executable_path).is_file():
+        return chromium.executable_path
     raise FileNotFoundError(
         "No Chromium was found. Install your system's `chromium` package, or run `playwright install chromium`, "
         "or set VISTA_CHROMIUM to the program."

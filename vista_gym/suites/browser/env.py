@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from vista_gym.suites.browser.chromium import Chromium
+from vista_gym.suites.browser.chromium import Chromium, check_browser
 from vista_gym.suites.browser.page import Page, Picture
 from vista_gym.suites.browser.site import Site
 
@@ -42,7 +42,8 @@ class BrowserEnv(gym.Env[Picture, Any], ABC):
         self._page: Page | None = None
         self._last: Outcome | None = None
         self._actions_left = 0
-        self._launch()
+        self._chromium: Chromium | None = None
+        check_browser()
 
     @abstractmethod
     def begin(self, page: Page) -> Outcome:
@@ -55,8 +56,9 @@ class BrowserEnv(gym.Env[Picture, Any], ABC):
     def open(self, seed: int) -> Page:
         """Load the site afresh, in place of the page that was open."""
         page, self._page = self._page, None
-        if self._chromium.closed:
-            self._launch()
+        if self._chromium is None or self._chromium.closed:
+            self._chromium = Chromium()
+            weakref.finalize(self, self._chromium.close)
         elif page:
             page.close()
         self._page = Page(self._chromium, self.site, seed)
@@ -94,11 +96,8 @@ class BrowserEnv(gym.Env[Picture, Any], ABC):
 
     def close(self) -> None:
         self._page = None
-        self._close_chromium()
-
-    def _launch(self) -> None:
-        self._chromium = Chromium()
-        self._close_chromium = weakref.finalize(self, self._chromium.close)
+        if self._chromium:
+            self._chromium.close()
 
 
 def _info(outcome: Outcome) -> dict[str, Any]:

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import platformdirs
 from pydantic import AfterValidator, Field, model_validator
 
 from vista_gym.names import unknown
-from vista_gym.suites.records import Record
+from vista_gym.suites.records import Record, data_folder
 
 MAX_SECONDS = 2.0
 
@@ -126,8 +125,7 @@ class Catalog:
     """A clone of GameWorld, with its games in `games/benchmark` or `benchmark`."""
 
     def __init__(self, games_dir: str | Path | None) -> None:
-        default = platformdirs.user_cache_path("vista-gym") / "gameworld"
-        self.root = Path(games_dir).expanduser() if games_dir else default
+        self.root = data_folder("gameworld", games_dir)
         paths = [path for path in sorted(self.root.glob("catalog/tasks/*/*.yaml")) if not path.name.startswith(".")]
         if not paths:
             raise FileNotFoundError(

@@ -39,7 +39,8 @@ class Talker:
                 harness.call("inspect", {"question": prose(8), "views": [{"turn": harness.turn, "frame": 0}]})
                 harness.call("write_guide", {"content": "\n".join(prose(12) for _ in range(100))})
             x, y = env.get_wrapper_attr("renderer").locate(harness.memory.frames(-1)[-1], 31, 16)
-            harness.call("play", {"action": "ACTION6", "x": x, "y": y})
+            if harness.call("play", {"action": "ACTION6", "x": x, "y": y}).is_error:  # The level has run out of moves.
+                harness.call("play", {"action": "RESET"})
 
 
 def make_study(root: Path) -> None:

@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from vista_gym.reports.figures import Estimate, Section
 from vista_gym.reports.rows import Row
+from vista_gym.runs.records import Result
 
 
 @dataclass(frozen=True)
@@ -57,25 +58,23 @@ class Progress:
 
 
 def progress_plots(section: Section) -> list[Progress]:
-    played: dict[str, list[tuple[Row, Sequence[int], Sequence[int], int, int]]] = {game: [] for game in section.games}
+    played: dict[str, list[tuple[Row, Result]]] = {game: [] for game in section.games}
     for row in section.rows:
         if (result := row.entry.result) and result.level_actions:
-            done = result.level_actions[: result.levels_completed]
-            played[row.game].append((row, done, result.baseline_actions, result.actions, result.levels))
-    plots = []
-    for game, runs in played.items():
-        if not runs:
-            continue
-        rows, done, baselines, actions, level_counts = zip(*runs, strict=True)
-        lengths = [sum(baseline) for baseline in baselines if baseline]
-        longest, levels = max(*actions, *lengths, 1), max(*level_counts, 1)
-        axis = Axis.over([longest])
-        if lengths and longest > 10 * max(*lengths, 1):  # A linear axis would press the baseline against the edge.
-            axis = Axis(tuple(10.0**power for power in range(math.ceil(math.log10(longest)) + 1)), log=True)
-        dashed = [_line(counts, sum(counts), axis, levels) for counts in dict.fromkeys(baselines) if counts]
-        lines = [(row, _line(counts, end, axis, levels)) for row, counts, end in zip(rows, done, actions, strict=True)]
-        plots.append(Progress(game, axis, levels, dashed, lines))
-    return plots
+            played[row.game].append((row, result))
+    # Where runs are this much longer than the baseline, a linear axis would press it against the edge.
+    log = any(0 < 10 * sum(result.baseline_actions) < result.actions for runs in played.values() for _, result in runs)
+    return [_progress(game, runs, log) for game, runs in played.items() if runs]
+
+
+def _progress(game: str, runs: Sequence[tuple[Row, Result]], log: bool) -> Progress:
+    baselines = dict.fromkeys(result.baseline_actions for _, result in runs if result.baseline_actions)
+    longest = max(2, *map(sum, baselines), *(result.actions for _, result in runs))
+    levels = max(1, *(result.levels for _, result in runs))
+    powers = range(math.ceil(math.log10(longest)) + 1)
+    axis = Axis(tuple(10.0**power for power in powers), log=True) if log else Axis.over([longest])
+    lines = [(row, _line(r.level_actions[: r.levels_completed], r.actions, axis, levels)) for row, r in runs]
+    return Progress(game, axis, levels, [_line(counts, sum(counts), axis, levels) for counts in baselines], lines)
 
 
 def _line(level_actions: Sequence[int], end: int, axis: Axis, levels: int) -> str:

@@ -18,7 +18,7 @@ CHOICES = ("some", "all", "none")
 START_SECONDS = 3.0
 """`some` starts no page after this much CPU time."""
 PAGE_SECONDS = 10.0
-"""`some` gives up a page that takes longer."""
+"""`some` gives up a page that takes more CPU time."""
 MAX_FAULTS = 3
 
 
@@ -33,7 +33,7 @@ def build_replays(rows: Sequence[Row], out: Path, which: str) -> tuple[dict[Path
         if is_current(out / link, folder):
             links[folder] = link
         elif time.process_time() < stop:
-            deadline = time.monotonic() + PAGE_SECONDS if which == "some" else math.inf
+            deadline = time.process_time() + PAGE_SECONDS if which == "some" else math.inf
             try:
                 with Run(folder) as run:
                     write_replay(run, out / link, deadline=deadline)

@@ -21,7 +21,7 @@ class PageFull(ValueError):
 
 
 class Blobs:
-    """Numbered pieces, as base64. Equal ones are kept once. `deadline` is on `time.monotonic`."""
+    """Numbered pieces, as base64. Equal ones are kept once. `deadline` is on `time.process_time`."""
 
     def __init__(self, deadline: float) -> None:
         self.numbers: dict[str, int] = {}
@@ -29,7 +29,7 @@ class Blobs:
         self._deadline = deadline
 
     def add(self, data: bytes) -> int:
-        if time.monotonic() > self._deadline:
+        if time.process_time() > self._deadline:
             raise TimeoutError("The replay took too long to build.")
         text = base64.b64encode(data).decode()
         if text not in self.numbers:

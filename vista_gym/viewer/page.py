@@ -25,7 +25,7 @@ SCRIPTS = ("film.js", "painters.js", "timeline.js", "cards.js", "player.js")
 
 
 def write_replay(run: Run, path: Path, renderer: Any = None, *, deadline: float = math.inf) -> None:
-    """Write the page, or raise `TimeoutError` once `time.monotonic` passes `deadline`."""
+    """Write the page, or raise `TimeoutError` once `time.process_time` passes `deadline`."""
     stamp = _stamp(run.folder) if renderer is None else ""  # Before reading, since a live run moves on.
     notices = [] if renderer is None else ["This is drawn by another renderer than the agent's."]
     if not (turns := run.memory.history()):
@@ -44,7 +44,7 @@ def write_replay(run: Run, path: Path, renderer: Any = None, *, deadline: float 
             film = grid_film(memory, turns, painter, blobs)
         else:
             film = still_film(memory, turns, story.shown, blobs)
-        lines = describe_turns(memory, turns, as_seen=as_seen)
+        lines = describe_turns(memory, turns, painter, as_seen=as_seen)
     if left_out := sum(stills.count(None) for stills in film.get("stills", ())):
         notices.append(f"{left_out:,} animation frames are left out, to keep to {limits.MAX_BYTES / 1e6:g} MB.")
     if story.skipped:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from vista_renderers import PALETTE, Image2D, RawGrid, Recolor, Relief3D, Reorient, TextGrid
 from vista_renderers.grid import Grid
-from vista_renderers.three_d.camera import LEVELS
+from vista_renderers.three_d.camera import LEVELS, Camera
 from vista_renderers.three_d.tables import SHADED, tables_for
 
 from vista_gym.viewer.blobs import Blobs
@@ -37,15 +39,20 @@ class Painter:
             return {"kind": "flat", "colors": PALETTE.tolist(), "scale": base.scale, "lines": lines}
         if not isinstance(base, Relief3D):
             return {"kind": "digits", "colors": PALETTE.tolist(), "hex": base == TextGrid("hex")}
-        tables = tables_for(base.camera)
-        types = {"patches": "<u4", "patterns": "<u4", "cells": "<u2", "reach": "u1", "tones": "u1"}
         return {
             "kind": "relief",
             "colors": SHADED.tolist(),
             "size": base.size,
             "levels": LEVELS.tolist(),
-            "layers": len(tables.cells),
-            "tables": {
-                name: blobs.deflate(getattr(tables, name).astype(kind).tobytes()) for name, kind in types.items()
-            },
+            "layers": len(tables_for(base.camera).cells),
+            "tables": {name: blobs.add(table) for name, table in _packed_tables(base.camera).items()},
         }
+
+
+@lru_cache(maxsize=4)
+def _packed_tables(camera: Camera) -> dict[str, bytes]:
+    types = {"patches": "<u4", "patterns": "<u4", "cells": "<u2", "reach": "u1", "tones": "u1"}
+    return {
+        name: zlib.compress(getattr(tables_for(camera), name).astype(kind, order="C"), 4)
+        for name, kind in types.items()
+    }

@@ -8,13 +8,19 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+from vista_renderers.grid import SIDE
+
 from vista_gym.controls import ACTION_NAMES, CLICK
 from vista_gym.memory.reader import Episode
 from vista_gym.memory.turn import Turn
+from vista_gym.viewer.painters import Painter
 from vista_gym.viewer.story import describe_call
 
+BLANK = np.zeros((SIDE, SIDE), np.uint8)
 
-def describe_turns(memory: Episode, turns: Sequence[Turn], *, as_seen: bool) -> list[dict[str, Any]]:
+
+def describe_turns(memory: Episode, turns: Sequence[Turn], painter: Painter, *, as_seen: bool) -> list[dict[str, Any]]:
     lines, earned = [], 0.0
     for turn in turns:
         earned += turn.reward
@@ -23,7 +29,7 @@ def describe_turns(memory: Episode, turns: Sequence[Turn], *, as_seen: bool) -> 
         lines.append(
             {
                 "action": _action(turn),
-                "click": _click(memory, turn, as_seen),
+                "click": _click(memory, turn, painter, as_seen),
                 "frames": turn.frame_count,
                 "state": turn.state,
                 "level": turn.level,
@@ -63,13 +69,15 @@ def _action(turn: Turn) -> str:
     return f"Action {json.dumps(turn.action)}" if turn.turn else "The opening view"
 
 
-def _click(memory: Episode, turn: Turn, as_seen: bool) -> tuple[float, float] | None:
+def _click(memory: Episode, turn: Turn, painter: Painter, as_seen: bool) -> tuple[float, float] | None:
     """Where the click fell, in the coordinates of what the page shows."""
     x, y = (turn.call or {}).get("x"), (turn.call or {}).get("y")
     if as_seen and isinstance(x, int | float) and isinstance(y, int | float) and math.isfinite(x + y):
         return x, y
     action = _arc_action(turn)
     if action and action[0] == CLICK and memory.renderer is not None:
-        point = memory.renderer.locate(memory.frames(turn.turn - 1)[-1], *action[1:])
+        # The renderers that the page draws put a cell in one place whatever the grid, which saves reading it again.
+        grid = BLANK if painter.in_page else memory.frames(turn.turn - 1)[-1]
+        point = memory.renderer.locate(grid, *action[1:])
         return point and (int(point[0]), int(point[1]))
     return None

@@ -26,8 +26,8 @@ async function thumbnail(view, goTo) {
     pen.drawImage(seen.image, x, y, width, height, 0, 0, canvas.width, canvas.height);
     button.append(canvas);
   }
-  button.append(element("span", "", view.label || `turn ${view.turn}, frame ${view.frame}`));
-  button.title = `Go to turn ${view.turn}, frame ${view.frame}`;
+  button.title = view.label || `turn ${view.turn}, frame ${view.frame}`;
+  button.append(element("span", "", button.title.replace(/, region x=[^:]*$/, "")));
   button.addEventListener("click", () => goTo(view.turn, view.frame, view.region));
   return button;
 }

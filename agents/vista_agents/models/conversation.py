@@ -132,7 +132,7 @@ class Conversation:
         if all(reply == stand_in for _, reply in results):
             return False
         self._size -= self._next.size
-        self._floor -= sum(fewest_tokens(reply) for _, reply in self._next.shown)
+        self._floor.tokens -= sum(fewest_tokens(reply) for _, reply in self._next.shown)
         self._next = Exchange()
         for call, _ in results:
             self._show(call, stand_in)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from vista_agents.models.providers import CHAT, PREFIXES
 
@@ -41,6 +43,7 @@ def local_pool(file: SweepFile, size: int | None, snapshot_seconds: float) -> It
 def ray_pool(
     address: str, file: SweepFile, jobs: Sequence[Job], size: int | None, snapshot_seconds: float
 ) -> Iterator[Pool]:
+    _knock(address)
     # Under `uv run`, Ray would copy the whole current folder, `.env` too, to every node's disk.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -80,6 +83,18 @@ def ray_pool(
             return worker
 
         yield Pool(size, hire)
+
+
+def _knock(address: str) -> None:
+    """Refuse an address at which nothing listens. Ray would go on trying it for many minutes."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if place.hostname and place.port:
+        try:
+            socket.create_connection((place.hostname, place.port), timeout=15).close()
+        except OSError as error:
+            raise ConnectionError(
+                f"No Ray cluster answers at {address}: {error}. Start one with `ray start`."
+            ) from None
 
 
 class _Actor:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -39,6 +40,7 @@ def test_a_dry_run_shows_the_conditions_with_the_options_applied(project):
     assert "0/100 runs done" in shown
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_in_the_report_and_the_exit_status(project):
     (project / "s.toml").write_text(
         'games = "gen-slide"\nseeds = [0, 1]\nmax_actions = 8\nagents = { name = "lab_agents:Walker", fault = "raise" }'

@@ -1,6 +1,7 @@
 """What a sweep file means, and what is refused before anything runs."""
 
 import re
+import socket
 from pathlib import Path
 
 import gymnasium as gym
@@ -83,6 +84,14 @@ def test_files_as_people_save_them_give_the_same_plan(plan):
 def test_a_bad_file_is_refused_before_anything_is_written(sweep, text, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         sweep(text)
+    assert not Path("out").exists()
+
+
+def test_an_address_with_no_cluster_is_refused_at_once(sweep):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(ConnectionError, match="No Ray cluster answers"):
+            sweep(EXPLORER, ray=f"127.0.0.1:{silent.getsockname()[1]}")
     assert not Path("out").exists()
 
 

@@ -71,7 +71,7 @@ class ArcEnv(gym.Env[Any, Any]):
         self.observation_space = self.renderer.space
         self.action_space = gym.spaces.MultiDiscrete([8, SIDE, SIDE])
         self.render_mode = render_mode
-        self.game, self.online, self.reward = game, online, reward
+        self.game, self._version, self.online, self.reward = game, version, online, reward
         self.terminate_on_game_over = terminate_on_game_over
         self.game_seed = None if game_seed is None else _whole_number("game_seed", game_seed, least=0)
         self.restores = 0
@@ -88,7 +88,7 @@ class ArcEnv(gym.Env[Any, Any]):
     def _engine(self) -> Engine:
         from vista_gym.arc.online import RemoteGame
 
-        return RemoteGame(self.game)
+        return RemoteGame(self.game, self._version)
 
     @property
     def task(self) -> Task:

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 
 import platformdirs
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from vista_gym.arc.catalog import PUBLIC_GAMES, PublicGame
 from vista_gym.names import unknown
@@ -36,7 +36,7 @@ class Metadata(BaseModel):
 
     game_id: str
     class_name: str | None = Field(default=None, pattern=r"^\w+$")
-    default_fps: PositiveFloat | None = None
+    default_fps: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     baseline_actions: tuple[PositiveInt, ...] | None = None
 
 
@@ -138,8 +138,9 @@ def _as_found(game: str, version: str, folder: Path) -> GameSource:
     try:
         metadata = Metadata.model_validate_json(_read(folder / "metadata.json"))
     except ValidationError as error:
-        faults = "; ".join(": ".join([*map(str, fault["loc"][:1]), fault["msg"]]) for fault in error.errors())
-        raise ValueError(f"{folder / 'metadata.json'} is not valid. {faults}") from None
+        fault = error.errors()[0]
+        what = f"{fault['loc'][0]}: {fault['msg']}; got {fault['input']!r}" if fault["loc"] else fault["msg"]
+        raise ValueError(f"{folder / 'metadata.json'} is not valid. {what}.") from None
     # The names that arc-agi looks for.
     class_name = metadata.class_name or metadata.game_id[:1].upper() + metadata.game_id[1:4]
     names = (f"{class_name.lower()}.py", f"{class_name}.py")

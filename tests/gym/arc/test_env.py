@@ -1,6 +1,8 @@
+import gc
 import random
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
@@ -185,6 +187,24 @@ def test_reset_forgets_what_a_game_did_to_its_module(walk):
     opening = env.reset()[0]
     env.step(FIVE)
     assert np.array_equal(env.reset()[0], opening)
+
+
+def test_episodes_leave_nothing_behind(walk):
+    env = walk()
+
+    def held_after(episodes):
+        for _ in range(episodes):
+            env.reset()
+            play(env, *((6, n, n) for n in range(0, 64, 8)))
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        before = held_after(10)
+        assert held_after(100) - before < 100_000  # One episode's module and game take more than that.
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_episode_that_starts_at_a_level_has_no_score(walk):

@@ -157,7 +157,7 @@ def test_the_fast_engine_is_the_default_and_changes_nothing_in_arcengine(walk):
 
 def test_an_unchecked_arcengine_gets_the_official_path(walk, monkeypatch):
     monkeypatch.setattr(fast, "installed_digest", lambda: "another release")
-    assert engine_of(walk()) == "arcengine"
+    assert engine_of(walk("'not loaded before'")) == "arcengine"
 
 
 @pytest.mark.parametrize(

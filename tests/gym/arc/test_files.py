@@ -114,7 +114,7 @@ def test_a_version_is_a_name_in_the_folder_and_never_a_path(tmp_path):
 def test_several_versions_of_a_custom_game_need_a_choice(tmp_path):
     write_game(tmp_path)
     write_game(tmp_path, version="v2")
-    with pytest.raises(ValueError, match="several versions. Pass version='v1' or version='v2'"):
+    with pytest.raises(ValueError, match=r"several versions\. Pass version='v1' or version='v2'"):
         ArcEnv("walk", games_dir=tmp_path)
     assert ArcEnv("walk-v2", games_dir=tmp_path).task.version == "v2"
 

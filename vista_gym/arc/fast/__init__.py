@@ -20,6 +20,7 @@ CHECKED_SOURCES = {"2dad4d8ab81e4bb25002d4b44c350bb88c90138c107a56769634fc2d674e
 _BYPASSED = frozenset({"render", "_raw_render", "clone", "collides_with", "perform_action", "is_action_complete"})
 
 
+@lru_cache(maxsize=64)
 def engine_for(game: CodeType) -> ModuleType:
     """The fast engine, unless the installed arcengine is one we haven't checked or the game patches its methods."""
     if installed_digest() not in CHECKED_SOURCES or _assigns_engine_methods(game):
@@ -35,7 +36,6 @@ def installed_digest() -> str:
     return hashlib.sha256("".join(path.read_text(encoding="utf-8") for path in sources).encode()).hexdigest()
 
 
-@lru_cache(maxsize=64)
 def _assigns_engine_methods(code: CodeType) -> bool:
     """Whether code like `sprite.render = ...` or `setattr(sprite, "render", ...)` is anywhere in a game."""
     if not _BYPASSED.isdisjoint(code.co_names) and any(

@@ -14,40 +14,49 @@ import torch
 from matplotlib.figure import Figure
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.monitor import load_results
 from vista_agents import PolicyAgent
 
 import vista_gym
 
 ENVS = 8
+BLOCKS = np.arange(100).reshape(10, 10).repeat(6, axis=0).repeat(6, axis=1)
 
 
 def shrink(grid):
-    """Every fourth cell, one-hot: 16 by 16 by 16. Colours are names, not amounts."""
-    return np.eye(16, dtype=np.float32)[grid[2::4, 2::4]].ravel()
+    """How much of each colour lies in each of 10 by 10 blocks. The greys, 0 to 5, are scenery and are left out."""
+    counts = np.bincount((16 * BLOCKS + grid[2:62, 2:62]).ravel(), minlength=1600).reshape(100, 16)
+    return counts[:, 6:].ravel().astype(np.float32) / 9
 
 
 def make_env(game_seed):
     env = gym.make("vista/gen-slide-v0", renderer="grid", game_seed=game_seed, terminate_on_game_over=True)
     env = vista_gym.FlatActions(env, include_reset=False)
-    return gym.wrappers.TransformObservation(env, shrink, gym.spaces.Box(0, 1, (16**3,), np.float32))
+    return gym.wrappers.TransformObservation(env, shrink, gym.spaces.Box(0, 4, (1000,), np.float32))
 
 
 def train(game_seed, steps, out):
-    envs = make_vec_env(partial(make_env, game_seed), n_envs=ENVS, seed=0, monitor_dir=str(out / "monitor"))
-    model = PPO("MlpPolicy", envs, n_steps=128, batch_size=256, n_epochs=4, gamma=0.9, ent_coef=0.02, seed=0)
-    model.learn(steps)
+    envs = make_vec_env(partial(make_env, game_seed), n_envs=ENVS, seed=0)
+    model = PPO(
+        "MlpPolicy", envs, learning_rate=2e-3, n_steps=64, batch_size=256, n_epochs=5, gamma=0.9, ent_coef=0.02, seed=0
+    )
+    curve = []
+
+    def note_progress(*_):
+        if model.num_timesteps % 1024 == 0 and model.ep_info_buffer:
+            curve.append((model.num_timesteps, np.mean([episode["r"] for episode in model.ep_info_buffer])))
+        return True
+
+    model.learn(steps, callback=note_progress)
     model.save(out / "policy.zip")
     envs.close()
-    return model
+    return model, curve
 
 
-def plot(out):
-    episodes = load_results(str(out / "monitor"))
+def plot(curve, out):
     figure = Figure(figsize=(6.4, 3.2), layout="constrained")
     axes = figure.subplots()
-    axes.plot(episodes["l"].cumsum(), episodes["r"].rolling(50, min_periods=10).mean())
-    axes.set(xlabel="Steps", ylabel="Levels completed (mean of 50 episodes)", ylim=(0, 6.2), title="PPO on gen-slide")
+    axes.plot(*zip(*curve, strict=True))
+    axes.set(xlabel="Steps", ylabel="Levels, mean of 100 episodes", ylim=(0, 6.2), title="PPO on gen-slide")
     axes.grid(alpha=0.3)
     figure.savefig(out / "curve.png", dpi=120)
 
@@ -71,17 +80,18 @@ def evaluate(model, game_seed, repeats, out):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, default=Path("runs/ppo"), help="a new folder")
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--steps", type=int, default=50_000)
     parser.add_argument("--game-seed", type=int, default=0, help="the instance to train and test on")
     parser.add_argument("--repeats", type=int, default=10, help="test runs for each agent")
     args = parser.parse_args()
     if args.out.exists() and any(args.out.iterdir()):
         parser.error(f"{args.out} is not empty, and its finished runs would be reported for the new policy")
 
+    args.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)  # The network is so small that more threads only get in each other's way.
-    model = train(args.game_seed, args.steps, args.out)
+    model, curve = train(args.game_seed, args.steps, args.out)
     print(f"Trained for {model.num_timesteps:,} steps; {time.process_time():.0f} s of CPU time so far")
-    plot(args.out)
+    plot(curve, args.out)
     evaluate(model, args.game_seed, args.repeats, args.out)
 
 

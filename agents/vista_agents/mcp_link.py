@@ -69,8 +69,8 @@ def serve(
         return _result(await asyncio.wrap_future(call.future))
 
     async def run() -> None:
-        async with stdio_server(anyio.wrap_file(reader), anyio.wrap_file(writer)) as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server(anyio.wrap_file(reader), anyio.wrap_file(writer)) as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
     server = Server(
         SERVER_NAME,

@@ -189,7 +189,7 @@ def _tool_names(tools: Sequence[Json], namespace: str | None = None) -> Iterator
         if tool["type"] == "namespace":
             yield from _tool_names(tool["tools"], tool["name"])
         else:
-            yield _name(namespace, tool.get("name", tool["type"]))
+            yield _name(namespace, tool.get("name") or tool["type"])
 
 
 def _is_cut(error: Json) -> bool:

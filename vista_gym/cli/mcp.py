@@ -28,7 +28,6 @@ def command(
     """Serve one game's tools to an MCP client on standard input and output, or resume it."""
     from vista_agents.mcp_server import McpAgent
     from vista_agents.messages import Tool
-
     from vista_gym.runs.folder import Run
     from vista_gym.runs.runner import run
 

@@ -4,10 +4,10 @@ import sys
 import tomllib
 
 import pytest
-from vista_agents import ClaudeCodeAgent, CodexAgent, SetupError
-from vista_agents.clis import claude_code, codex_setup
 
 import vista_gym
+from vista_agents import ClaudeCodeAgent, CodexAgent, SetupError
+from vista_agents.clis import claude_code, codex_setup
 
 MODEL = {"slug": "gpt-x", "context_window": 1000}
 

@@ -10,7 +10,6 @@ import threading
 import time
 
 import pytest
-from vista_agents.clis import codex_setup
 
 import vista_gym
 from tests.support.clis import (
@@ -25,6 +24,7 @@ from tests.support.clis import (
     winning_calls,
 )
 from tests.support.model_server import KEY, Cut, Drop, Hang, Overflow, Say, Status, Truncated, in_order
+from vista_agents.clis import codex_setup
 
 pytestmark = needs_clis
 slow = pytest.mark.slow

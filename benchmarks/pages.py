@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import sync_playwright
-from vista_agents import Harness
 
 import vista_gym
+from vista_agents import Harness
 from vista_gym.suites.browser.chromium import FLAGS
 
 WORDS = ["the", "pad", "lights", "after", "blue", "flash", "so", "order", "matters", "next", "press", "left", "again"]

@@ -11,7 +11,6 @@ from hashlib import sha256
 from typing import Any
 
 from vista_agents.stages import STAGES
-
 from vista_gym.reports.entries import Entry
 from vista_gym.runs.records import Budgets, Manifest
 

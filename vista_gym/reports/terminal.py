@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
-from rich.console import Group, RenderableType
-from rich.table import Column, Table
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, JustifyMethod, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from vista_gym.reports import words
 from vista_gym.reports.figures import Section
 from vista_gym.reports.rows import Row
 
+GAP = 2
 MAX_PAIRS = 10
 MAX_TROUBLE = 10
 
@@ -30,7 +32,7 @@ def tables(sections: Sequence[Section], rows: Sequence[Row], notices: Sequence[s
 def _section(section: Section) -> Iterator[RenderableType]:
     yield _text(f"{section.pool.title}: {words.count(len(section.games), 'game')}", "bold")
     metric, won = section.metric.label, words.won_title(section)
-    yield _table(
+    yield _Table(
         ["condition", metric, "95% interval", "games", "runs", won, "actions", "tokens", "cost"],
         (
             [
@@ -51,7 +53,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
     if len(pairs) > MAX_PAIRS:
         pairs = [pair for pair in pairs if pair.first is pairs[0].first]
     if pairs:
-        yield _table(
+        yield _Table(
             ["paired by game", "against", "difference", "95% interval", "games"],
             (
                 [
@@ -70,14 +72,30 @@ def _section(section: Section) -> Iterator[RenderableType]:
     yield Text()
 
 
-def _table(titles: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> Table:
-    # A narrow terminal folds the labels first, and never cuts a figure short.
-    columns = [Column(title, overflow="fold", min_width=8) for title in titles[:labels]]
-    columns += [Column(title, justify="right", no_wrap=True) for title in titles[labels:]]
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
-    for row in rows:
-        table.add_row(*map(_text, row))
-    return table
+class _Table:
+    """Labels, then figures. In a narrow terminal the figures go on in a second table, and none is ever cut short."""
+
+    def __init__(self, titles: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
+        self.titles, self.rows, self.labels = titles, list(rows), labels
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        widths = [max(map(cell_len, column)) for column in zip(self.titles, *self.rows, strict=True)]
+        labels = list(range(self.labels))
+        for i in labels:
+            widths[i] = min(widths[i], max(options.max_width // (self.labels + 1) - 4, 1))
+        parts: list[list[int]] = [[]]
+        for i in range(self.labels, len(widths)):
+            if parts[-1] and sum(widths[j] + GAP for j in (*labels, *parts[-1], i)) - GAP > options.max_width:
+                parts.append([])
+            parts[-1].append(i)
+        for part in parts:
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0))
+            for i in labels + part:
+                side: JustifyMethod = "left" if i in labels else "right"
+                table.add_column(self.titles[i], width=widths[i], justify=side, overflow="fold")
+            for row in self.rows:
+                table.add_row(*(_text(row[i]) for i in labels + part))
+            yield from (table, Text())
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -9,13 +9,13 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from vista_agents.answers import spread
-from vista_renderers.grid import Grid, as_grid
 
+from vista_agents.answers import spread
 from vista_gym.memory.reader import Episode
 from vista_gym.memory.turn import Turn, to_json
 from vista_gym.viewer.blobs import Blobs, PageFull
 from vista_gym.viewer.painters import Painter
+from vista_renderers.grid import Grid, as_grid
 
 BLOCK = 256
 """Grids that are packed, and unpacked, together."""

@@ -7,12 +7,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from vista_gym.viewer.blobs import Blobs
 from vista_renderers import PALETTE, Image2D, RawGrid, Recolor, Relief3D, Reorient, TextGrid
 from vista_renderers.grid import Grid
 from vista_renderers.three_d.camera import LEVELS, Camera
 from vista_renderers.three_d.tables import SHADED, tables_for
-
-from vista_gym.viewer.blobs import Blobs
 
 
 class Painter:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from vista_agents.transcript import Transcript
 
+from vista_agents.transcript import Transcript
 from vista_gym.viewer.blobs import Blobs
 
 CHAPTER = 50

@@ -9,13 +9,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from vista_renderers.grid import SIDE
 
 from vista_gym.controls import ACTION_NAMES, CLICK
 from vista_gym.memory.reader import Episode
 from vista_gym.memory.turn import Turn
 from vista_gym.viewer.painters import Painter
 from vista_gym.viewer.story import describe_call
+from vista_renderers.grid import SIDE
 
 BLANK = np.zeros((SIDE, SIDE), np.uint8)
 

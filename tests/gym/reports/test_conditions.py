@@ -1,7 +1,7 @@
 import pytest
-from vista_agents.stages import STAGES
 
 from tests.support.pages import write_plan, write_run
+from vista_agents.stages import STAGES
 from vista_gym import report
 
 STOPPED = {"final": False, "end_reason": "max_actions"}

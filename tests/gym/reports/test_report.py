@@ -17,8 +17,8 @@ from vista_gym.cli import build_app
 from vista_gym.reports import replays
 
 
-def printed(made):
-    console = Console(file=io.StringIO(), width=200)
+def printed(made, width=200):
+    console = Console(file=io.StringIO(), width=width)
     console.print(made.table())
     return console.file.getvalue()
 
@@ -128,6 +128,15 @@ def test_a_damaged_memory_costs_its_replay_and_not_the_report(tmp_path):
     made = report(tmp_path)
     assert links(made) == set()
     assert "run has no replay" in printed(made)
+
+
+@pytest.mark.parametrize("width", [50, 80, 100])
+def test_a_narrow_terminal_never_cuts_a_figure_short(tmp_path, width):
+    spent = {"actions": 12_345, "input_tokens": 383_000_000, "cost": 1234.56}
+    for game, score in (("a", 100.0), ("b", 50.0)):
+        write_run(tmp_path / game, game, score, agent="some.long.package:AndItsAgent", result=spent)
+    text = printed(report(tmp_path, replays="none"), width)
+    assert all(figure in text for figure in ("75.00", "50.00 to 100.00", "24,690", "766.0M", "$2,469.12"))
 
 
 def test_bad_arguments_are_named(tmp_path):

@@ -5,14 +5,14 @@ import base64
 import gymnasium as gym
 import numpy as np
 import pytest
-from vista_agents import Harness, VistaAgent
-from vista_renderers import Recolor, Reorient, make_renderer
 
 import vista_gym
 from tests.support.model_server import ModelServer, Say, in_order
 from tests.support.pages import MARKUP, chromium, needs_chromium, reach, watched_page, write_run
 from tests.support.players import pixels, solution
 from tests.support.toys import Follower, Projector
+from vista_agents import Harness, VistaAgent
+from vista_renderers import Recolor, Reorient, make_renderer
 
 pytestmark = needs_chromium
 DISPLAY = (6, 31, 16)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
-from vista_renderers import make_renderer
 
 from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Turn
 from vista_gym.arc.files import Folder, find_game
@@ -18,6 +17,7 @@ from vista_gym.arc.state import EnvState, Tally
 from vista_gym.names import unknown
 from vista_gym.scoring import rhae
 from vista_gym.task import Task
+from vista_renderers import make_renderer
 
 if TYPE_CHECKING:
     from vista_gym.controls import ArcControls

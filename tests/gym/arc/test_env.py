@@ -9,12 +9,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
-from vista_renderers import make_renderer
 
 from tests.support.arc_games import DOWN, FIVE, LOSE, RESET, RIGHT, UNAVAILABLE, WALK, facts, write_game
 from vista_gym import games
 from vista_gym.arc.engine import GameError
 from vista_gym.arc.env import ArcEnv
+from vista_renderers import make_renderer
 
 
 def play(env, *actions):

@@ -20,6 +20,11 @@ from vista_gym.cli.games import command
 SOURCE = WALK.replace("pass  # FIVE", "pass  # café") + "\nLs20 = Walk\n"
 
 
+@pytest.fixture(autouse=True)
+def no_pacing(monkeypatch):
+    monkeypatch.setenv("VISTA_ARC_RATE", "600000")
+
+
 def save(root, source=SOURCE, version="v1", **metadata):
     folder = write_game(root, game="ls20", version=version, class_name=None, **metadata)
     (folder / "ls20.py").write_bytes(source.encode())

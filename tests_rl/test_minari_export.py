@@ -4,9 +4,9 @@ import gymnasium as gym
 import minari
 import numpy as np
 import pytest
-from vista_agents import PolicyAgent
 
 import vista_gym
+from vista_agents import PolicyAgent
 from vista_gym.games import solve
 
 

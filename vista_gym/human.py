@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+
 from vista_agents.errors import SetupError, Stop
 from vista_agents.protocols import Context, Controls
 from vista_agents.stack import find_controls, find_memory
-from vista_renderers import RendererLike, make_renderer
-
 from vista_gym.controls import legal_actions
 from vista_gym.layers import task_of
 from vista_gym.registration import resolve_id
@@ -21,6 +20,7 @@ from vista_gym.runs.envs import is_arc
 from vista_gym.runs.records import Result
 from vista_gym.runs.runner import run
 from vista_gym.window import Click, Window, import_pygame
+from vista_renderers import RendererLike, make_renderer
 
 KEYS = {
     "up": "ACTION1", "w": "ACTION1", "down": "ACTION2", "s": "ACTION2", "left": "ACTION3", "a": "ACTION3",

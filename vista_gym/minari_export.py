@@ -10,10 +10,10 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from vista_renderers import Renderer, RendererLike, make_renderer
 
 from vista_gym.reports.entries import find_entries
 from vista_gym.runs.folder import Run
+from vista_renderers import Renderer, RendererLike, make_renderer
 
 type Source = str | os.PathLike[str] | Run
 

@@ -14,9 +14,9 @@ import torch
 from matplotlib.figure import Figure
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
-from vista_agents import PolicyAgent
 
 import vista_gym
+from vista_agents import PolicyAgent
 
 ENVS = 8
 BLOCKS = np.arange(100).reshape(10, 10).repeat(6, axis=0).repeat(6, axis=1)

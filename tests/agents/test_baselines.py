@@ -3,13 +3,13 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
+
+import vista_gym
+from tests.support.shared import needs_games
 from vista_agents.baselines import PolicyAgent
 from vista_agents.errors import SetupError
 from vista_agents.explorer import ExplorerAgent
 from vista_agents.explorer_sight import Counters, targets
-
-import vista_gym
-from tests.support.shared import needs_games
 from vista_gym.games import solve
 
 

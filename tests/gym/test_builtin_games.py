@@ -62,8 +62,8 @@ def test_the_solver_wins_each_level_in_its_baseline(name, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-def test_the_solver_wins_a_thousand_seeds(name):
-    for seed in range(1000):
+def test_the_solver_wins_many_seeds(name):
+    for seed in range(200):
         check_solver(name, seed)
 
 

@@ -4,14 +4,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from typer.testing import CliRunner
-from vista_agents.errors import SetupError
-from vista_renderers import Image2D
 
 import vista_gym
+from vista_agents.errors import SetupError
 from vista_gym import human
 from vista_gym.cli import build_app
 from vista_gym.games import solve
 from vista_gym.window import Click, Window, import_pygame
+from vista_renderers import Image2D
 
 pygame = import_pygame()
 ARROWS = {1: pygame.K_UP, 2: pygame.K_DOWN, 3: pygame.K_LEFT, 4: pygame.K_RIGHT}

@@ -7,10 +7,10 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+
 from vista_agents.messages import Tool
 from vista_agents.protocols import Controls
 from vista_agents.stack import find_controls
-
 from vista_gym.controls import ACTION_NAMES, CLICK, Play
 from vista_gym.layers import renderer_of
 from vista_gym.memory.views import size_of

@@ -6,10 +6,10 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from vista_agents.stack import find_controls, owner_of
-from vista_renderers import RendererLike, as_grid, make_renderer
 
+from vista_agents.stack import find_controls, owner_of
 from vista_gym.controls import ArcControls
+from vista_renderers import RendererLike, as_grid, make_renderer
 
 
 class RenderGrid(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):

@@ -13,9 +13,9 @@ import time
 from pathlib import Path
 
 import gymnasium as gym
-from vista_agents import Harness
 
 import vista_gym
+from vista_agents import Harness
 
 
 class Stopwatch(gym.Wrapper):

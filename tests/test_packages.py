@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-import vista_agents
 
+import vista_agents
 import vista_gym
 from tests.support.shared import ROOT
 

@@ -9,7 +9,25 @@ from typing import TYPE_CHECKING, Any
 from vista_gym.registration import register_envs
 
 if TYPE_CHECKING:
+    from vista_gym.arc.scorecard import Scorecard as Scorecard
+    from vista_gym.exports import export as export
     from vista_gym.memory.reader import Memory as Memory
+    from vista_gym.minari_export import to_minari as to_minari
+    from vista_gym.recordings.reading import import_recording as import_recording
+    from vista_gym.reports import report as report
+    from vista_gym.runs.folder import Run as Run
+    from vista_gym.runs.records import Result as Result
+    from vista_gym.runs.runner import run as run
+    from vista_gym.submission import submit as submit
+    from vista_gym.sweeps import sweep as sweep
+    from vista_gym.verification import verify as verify
+    from vista_gym.viewer import view as view
+    from vista_gym.wrappers.flat_actions import FlatActions as FlatActions
+    from vista_gym.wrappers.frame_skip import FrameSkip as FrameSkip
+    from vista_gym.wrappers.level_action_limit import LevelActionLimit as LevelActionLimit
+    from vista_gym.wrappers.pixel_actions import PixelActions as PixelActions
+    from vista_gym.wrappers.render_grid import RenderGrid as RenderGrid
+    from vista_gym.wrappers.visual_memory import VisualMemory as VisualMemory
 
 _HOMES = {
     "FlatActions": "wrappers.flat_actions",

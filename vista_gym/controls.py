@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
+
 from vista_agents.arguments import Arguments
 from vista_agents.messages import Tool
-
 from vista_gym.memory.views import is_picture, size_of
 
 if TYPE_CHECKING:
@@ -69,8 +69,8 @@ class ArcControls:
         kind, x, y = map(int, action)
         if kind != CLICK:
             return {"action": ACTION_NAMES[kind]}
-        x, y = self.renderer.locate(self._latest_info()["frames"][-1], x, y)
-        return {"action": ACTION_NAMES[kind], "x": int(x), "y": int(y)}
+        point = self.renderer.locate(self._latest_info()["frames"][-1], x, y)  # None, if the view hides the cell.
+        return {"action": ACTION_NAMES[kind]} | dict(zip("xy", map(int, point or ()), strict=False))
 
     def status(self, info: Mapping[str, Any]) -> dict[str, Any]:
         return {

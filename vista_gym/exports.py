@@ -128,4 +128,4 @@ def _write_mp4(shots: Iterator[Shot], fps: float, path: Path) -> None:
             # H.264 needs even sides, and would otherwise get them by resampling.
             pixels = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], mode="edge")
             for _ in range(ticks):
-                video.append_data(pixels)  # type: ignore[attr-defined]
+                video.append_data(pixels)

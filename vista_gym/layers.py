@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import gymnasium as gym
-from vista_agents.stack import layers, owner_of
-from vista_renderers import Renderer, renderer_spec
 
+from vista_agents.stack import layers, owner_of
 from vista_gym.memory.turn import plain
 from vista_gym.task import Task
+from vista_renderers import Renderer, renderer_spec
 
 
 def renderer_of(env: gym.Env[Any, Any]) -> Renderer | None:

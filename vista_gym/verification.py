@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
-from vista_agents.messages import Usage
 
+from vista_agents.messages import Usage
 from vista_gym import games
 from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.arc.env import ArcEnv

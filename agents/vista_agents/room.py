@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from vista_agents.messages import Reply
-from vista_agents.models import Conversation, Limits, Size
+from vista_agents.models import Limits, Size
 
 LEFT_OUT = '{"note": "This call was run, but its result did not fit in your context and is left out."}'
 
@@ -48,19 +47,10 @@ class Room:
             and held.request_bytes <= self.request_bytes * 0.95
         )
 
-    def fits(self, conversation: Conversation, reply: Reply | None = None, *, sliding: bool = False) -> bool:
-        """Whether `reply` can be added and still leave room to ask for a checkpoint.
-
-        A `sliding` window makes room by dropping old turns, so there the reply need only fit by itself.
-        """
-        held = Size(conversation.tokens, conversation.pictures, conversation.request_bytes)
-        if reply is None:
-            return self.holds(held)
-        size = conversation.size_of(reply)
-        if sliding:
-            return self.holds(size)
-        small = size.tokens <= conversation.size_of(Reply(LEFT_OUT)).tokens
-        return small or self.holds(held + size, min(self.tokens // 16, MAX_RESERVE // 2))
+    def has_space(self, held: Filled, more: Size) -> bool:
+        """Whether `more` can be added and still leave room to ask for a checkpoint."""
+        total = Size(held.tokens, held.pictures, held.request_bytes) + more
+        return self.holds(total, min(self.tokens // 16, MAX_RESERVE // 2))
 
     def shrink_below(self, refused: Filled) -> None:
         """The server refused a request of this size."""

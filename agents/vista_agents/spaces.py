@@ -59,12 +59,13 @@ def _action_names(env: gym.Env[Any, Any]) -> list[str]:
     if hasattr(inner, "get_action_meanings"):
         names = list(inner.get_action_meanings())
     elif isinstance(actions := getattr(inner, "actions", None), enum.EnumType):
-        by_value: dict[Any, str] = {member.value: name for name, member in actions.__members__.items()}
+        members: Mapping[str, enum.Enum] = actions.__members__
+        by_value = {member.value: name for name, member in members.items()}
         names = [by_value[value] for value in range(space.n) if value in by_value]
     return names if len(set(names)) == len(names) == space.n else []
 
 
-def _parts(space: spaces.Dict | spaces.Tuple) -> dict[str, spaces.Space[Any]]:
+def _parts(space: spaces.Dict | spaces.Tuple[Any]) -> dict[str, spaces.Space[Any]]:
     return dict(space.spaces) if isinstance(space, spaces.Dict) else {str(i): s for i, s in enumerate(space.spaces)}
 
 
@@ -78,7 +79,8 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
         return np.zeros(space.shape, int), np.ones(space.shape, int)
     if isinstance(space, spaces.Box):
         # Through text, so that a float32 bound of 0.4 is 0.4 and not 0.4000000059604645.
-        return tuple(b.astype(str).astype(float) if b.dtype.kind == "f" else b for b in (space.low, space.high))
+        low, high = (b.astype(str).astype(float) if b.dtype.kind == "f" else b for b in (space.low, space.high))
+        return low, high
     raise SetupError(f"No tool can be made for actions of {space}. Give the env `controls` of its own.")
 
 

@@ -15,11 +15,11 @@ class Switches(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    frames: int = Field(1, ge=1, le=16)
+    frames: int = Field(default=1, ge=1, le=16)
     """How many of a turn's frames are shown unasked: evenly spread, and always with the last."""
     context: Literal["handoff", "summary", "window"] = "handoff"
     """When the context is full: save a checkpoint and start afresh, the same with a summary, or drop old turns."""
-    context_tokens: int = Field(200_000, ge=1000)
+    context_tokens: int = Field(default=200_000, ge=1000)
     notes: bool = True
     inspect: bool = True
     read_pixels: bool = True

@@ -70,7 +70,7 @@ class ToolAgent:
             return self._own_prompt + (f"\n\nYour objective: {objective}" if objective else "")
         template = jinja2.Template(files(__package__).joinpath("prompt.jinja").read_text("utf-8"), trim_blocks=True)
         names = [tool.name for tool in offered_tools(controls, self.switches)]
-        return template.render(objective=objective, tools=names, play=names[0]).strip()
+        return str(template.render(objective=objective, tools=names, play=names[0])).strip()
 
     def interface(self, env: gym.Env[Any, Any]) -> dict[str, Any]:
         """The `prompt` and `tools` that the model gets in this env. Refuses an env that the harness would."""

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from vista_agents import Harness, SetupError, Switches, Transcript
-from vista_renderers import PALETTE, make_renderer
 
 import vista_gym
 from tests.support.players import Player, pixels, solution
 from tests.support.toys import Projector
+from vista_agents import Harness, SetupError, Switches, Transcript
 from vista_gym import VisualMemory
 from vista_gym.games import solve
+from vista_renderers import PALETTE, make_renderer
 
 TURNED = {"name": "reorient", "renderer": {"name": "recolor", "renderer": "3d", "seed": 3}, "turns": 1, "mirror": True}
 RENDERERS = ["image", "image1x", "image16x", "text", {"name": "text", "style": "hex"}, "grid", "3d", TURNED]

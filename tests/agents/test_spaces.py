@@ -5,9 +5,9 @@ import jsonschema
 import numpy as np
 import pytest
 from gymnasium import spaces
+
 from vista_agents import SetupError
 from vista_agents.spaces import SpaceControls
-
 from vista_gym.memory.turn import plain
 from vista_gym.replay import restore_action
 

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from vista_agents import STAGES, SetupError, VistaAgent
-from vista_renderers import Image2D
 
 import vista_gym
 from tests.support import memory_games
@@ -25,7 +23,9 @@ from tests.support.model_server import (
 )
 from tests.support.players import Player, asked_to_save, facts_in, latest_status, pixels, solution
 from tests.support.shared import load_trace, needs_games, needs_shared
+from vista_agents import STAGES, SetupError, VistaAgent
 from vista_gym import Run
+from vista_renderers import Image2D
 
 WIN = solution("gen-slide")
 NOTES = {"read_guide", "write_guide", "read_working", "write_working", "save_compact_checkpoint"}

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from vista_renderers import PALETTE, Image2D, make_renderer
 
 import vista_gym
 from tests.support.players import solution
@@ -19,6 +18,7 @@ from tests.support.toys import Projector
 from vista_gym import Memory, VisualMemory
 from vista_gym.memory import codec
 from vista_gym.replay import ReplayMismatch
+from vista_renderers import PALETTE, Image2D, make_renderer
 
 
 @pytest.fixture(params=["ram", "disk"])

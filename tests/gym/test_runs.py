@@ -10,12 +10,12 @@ from dataclasses import asdict
 import gymnasium as gym
 import numpy as np
 import pytest
-from vista_agents import PolicyAgent, SetupError, Stop, VistaAgent
 
 import vista_gym
 from tests.support.model_server import ModelServer, Say, in_order
 from tests.support.players import Player, pixels, solution
 from tests.support.toys import Follower, same_frames
+from vista_agents import PolicyAgent, SetupError, Stop, VistaAgent
 from vista_gym import Run, run
 from vista_gym.replay import ReplayMismatch
 

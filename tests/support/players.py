@@ -5,11 +5,11 @@ import json
 
 import numpy as np
 from PIL import Image
-from vista_renderers import make_renderer
 
 from tests.support.model_server import Say
 from vista_gym.controls import ACTION_NAMES
 from vista_gym.games import solve
+from vista_renderers import make_renderer
 
 
 def solution(game, seed=0):

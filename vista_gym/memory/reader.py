@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from numpy.typing import NDArray
-from vista_renderers import Renderer, make_renderer, to_png
 
 from vista_gym.memory import views
 from vista_gym.memory.store import SqliteStore, Store
 from vista_gym.memory.turn import Frames, Turn
 from vista_gym.memory.views import Region
+from vista_renderers import Renderer, make_renderer, to_png
 
 
 class Episode:

@@ -11,8 +11,8 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from vista_agents.protocols import Context
 
+from vista_agents.protocols import Context
 from vista_gym.arc.engine import CLICK, RESET
 from vista_gym.arc.env import ArcEnv
 from vista_gym.arc.files import Folder

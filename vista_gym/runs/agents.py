@@ -12,7 +12,6 @@ from typing import Any
 from vista_agents.errors import SetupError
 from vista_agents.protocols import Agent
 from vista_agents.tool_agent import ToolAgent
-
 from vista_gym.layers import qualified_name
 from vista_gym.memory.turn import plain
 from vista_gym.names import unknown

@@ -9,8 +9,8 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
-from vista_agents.stack import layers
 
+from vista_agents.stack import layers
 from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.layers import qualified_name, renderer_of
 from vista_gym.memory.turn import plain

@@ -10,7 +10,6 @@ from typing import Any, Self
 
 from vista_agents.notes import Notes
 from vista_agents.transcript import Transcript
-
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.turn import Turn
 from vista_gym.runs.meter import read_spending

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from vista_agents.messages import Usage
 
+from vista_agents.messages import Usage
 from vista_gym.memory.reader import Episode
 from vista_gym.task import Task
 
@@ -53,10 +53,10 @@ def first_fault(error: ValidationError) -> str:
 class Budgets(Record):
     """Limits on a whole run, resumes included. They may change on resume."""
 
-    max_actions: int | None = Field(None, ge=0)
-    max_hours: float | None = Field(None, gt=0)
-    max_tokens: int | None = Field(None, gt=0)
-    max_cost: float | None = Field(None, gt=0)
+    max_actions: int | None = Field(default=None, ge=0)
+    max_hours: float | None = Field(default=None, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
+    max_cost: float | None = Field(default=None, gt=0)
 
 
 class Settings(Record):

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
+
 from vista_agents.errors import Stop
 from vista_agents.messages import Usage
 from vista_agents.transcript import Transcript
-
 from vista_gym.runs.meter import CLOCK_INTERVAL, Meter
 from vista_gym.runs.records import Result
 from vista_gym.task import Task

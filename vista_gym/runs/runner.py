@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+
 from vista_agents.errors import SetupError, Stop
 from vista_agents.notes import FILES, Notes
 from vista_agents.protocols import Agent
 from vista_agents.stages import find_stage
 from vista_agents.tool_agent import ToolAgent
 from vista_agents.transcript import Transcript
-
 from vista_gym.layers import describe_renderer, renderer_of, task_of
 from vista_gym.runs.agents import AgentSpec, describe_agent, make_agent
 from vista_gym.runs.envs import Env, Wrap, build_env, describe_wrapper, is_arc, lasting, locate_game

@@ -10,7 +10,7 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import gymnasium as gym
 
@@ -21,15 +21,15 @@ from vista_agents.conduct import Conduct, FreshContext
 from vista_agents.errors import InfrastructureFailure, SetupError
 from vista_agents.harness import Harness
 from vista_agents.messages import Usage
-from vista_agents.models import Conversation, price
+from vista_agents.models import price
 from vista_agents.models.conversation import DETAIL_CHARACTERS
 from vista_agents.models.endpoint import Endpoint
 from vista_agents.models.prices import Prices
 from vista_agents.models.providers import Provider
 from vista_agents.protocols import Context
 from vista_agents.room import Room
+from vista_agents.session import Session
 from vista_agents.tool_agent import ToolAgent
-from vista_agents.vista import _Session
 
 SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 STORED_SECRET = re.compile(r"\b(sk-|eyJ)[\w.-]{12,}")
@@ -147,7 +147,7 @@ class CliAgent(ToolAgent, ABC):
                 ready = conversation.open(prompt, self._model_so_far(context))
                 context.transcript.write("cli", harness.turn, model=ready.model)
                 room = room or Room(harness.switches.context_tokens, ready.limits)
-                _Session(harness, cast(Conversation, conversation), room, conduct).play()
+                Session(harness, conversation, room, conduct).play()
             reached = conversation.reached
 
     def _model_so_far(self, context: Context) -> str | None:

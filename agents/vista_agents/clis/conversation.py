@@ -38,7 +38,7 @@ NOT_RUN = Reply(
 
 
 class CliConversation:
-    """Has the methods of `models.Conversation`. `reached` says that the model has answered earlier in this run."""
+    """A `session.Conversation`. `reached` says that the model has answered earlier in this run."""
 
     def __init__(
         self, agent: CliAgent, dialect: Dialect, tools: Sequence[Tool], context: Context, *, reached: bool
@@ -93,6 +93,10 @@ class CliConversation:
 
     def withdraw(self, stand_in: Reply) -> bool:
         """What a CLI has been given cannot be taken back."""
+        return False
+
+    def drop_oldest(self) -> bool:
+        """Nor can it be made to forget."""
         return False
 
     def ask(self) -> Response:

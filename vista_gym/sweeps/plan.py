@@ -83,7 +83,7 @@ class Plan:
                         "cannot be kept. Give dollars a million tokens, as in prices = { input = 1, output = 5 }, or "
                         "set max_tokens instead."
                     )
-                check_agent(player.agent, Budgets())
+                check_agent(player.agent, check_budgets())
 
 
 def fetch_games(jobs: Iterable[Job]) -> None:
@@ -164,7 +164,7 @@ def _players(file: SweepFile) -> Iterator[_Player]:
                 agent = made
                 if isinstance(made, ToolAgent):
                     stage = stage or made.stage
-                    agent = made.at_stage(stage) if stage else made  # type: ignore[assignment]
+                    agent = made.at_stage(stage) if stage else made
                 yield _Player(spec, describe_agent(agent, spec), stage, agent)
 
 

@@ -28,7 +28,7 @@ node head --node-ip-address=127.0.0.2 --head --port=6390 --include-dashboard=fal
 node second --node-ip-address=127.0.0.3 --address=127.0.0.2:6390
 ANTHROPIC_API_KEY=$(cat "$PROJECT/key") vista-gym sweep "$PROJECT/sweep.toml" --out "$PROJECT/out" --ray 127.0.0.2:6390
 """
-ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+ISOLATED = "setpriv --pdeathsig KILL unshare --map-root-user --net --pid --fork --kill-child --mount-proc"
 
 
 def test_ray_gives_the_local_results_though_a_worker_is_killed(sweep, project, tmp_path):
@@ -56,7 +56,12 @@ def test_ray_gives_the_local_results_though_a_worker_is_killed(sweep, project, t
             "RAY_raylet_start_wait_time_s": "240",
         }
         done = subprocess.run(
-            [*ISOLATED, "sh", "-c", CLUSTER], env=environment, cwd=home, capture_output=True, text=True, timeout=500
+            [*ISOLATED.split(), "sh", "-c", CLUSTER],
+            env=environment,
+            cwd=home,
+            capture_output=True,
+            text=True,
+            timeout=500,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         written = [path for folder in (Path(home), project / "out") for path in folder.rglob("*") if path.is_file()]

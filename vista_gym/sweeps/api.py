@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import filelock
-from vista_agents.errors import SetupError
 
 import vista_gym
+from vista_agents.errors import SetupError
 from vista_gym.sweeps.file import Source, read_sweep
 from vista_gym.sweeps.naming import INDEX, RUNS, Index, assign_folders, labels
 from vista_gym.sweeps.plan import Plan, fetch_games

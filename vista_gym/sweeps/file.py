@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from vista_agents.stages import Switches
-
 from vista_gym.names import unknown
 
 MAX_FILE_BYTES = 1 << 20

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from vista_agents.errors import Stop
-
 from vista_gym.runs.records import Result
 from vista_gym.sweeps.job import Job
 from vista_gym.sweeps.snapshots import Files

@@ -15,8 +15,6 @@ from vista_agents.errors import SetupError
 from vista_agents.protocols import Agent
 from vista_agents.stages import STAGES, find_stage
 from vista_agents.tool_agent import ToolAgent
-from vista_renderers import renderer_spec
-
 from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.layers import renderer_of, task_of
 from vista_gym.names import unknown
@@ -30,6 +28,7 @@ from vista_gym.sweeps.file import SweepFile, Table, named
 from vista_gym.sweeps.job import Job, digest, flatten, public
 from vista_gym.sweeps.modules import import_from
 from vista_gym.task import Task
+from vista_renderers import renderer_spec
 
 GAME_SETS = {"public": tuple(PUBLIC_GAMES), "built-in": BUILT_IN_GAMES}
 _default_renderer = cache(renderer_spec)

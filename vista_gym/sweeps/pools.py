@@ -13,7 +13,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from vista_agents.models.providers import CHAT, PREFIXES
-
 from vista_gym.sweeps.file import SweepFile
 from vista_gym.sweeps.host import Host, Worker, WorkerLost
 from vista_gym.sweeps.job import Job

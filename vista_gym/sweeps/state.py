@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from vista_agents.transcript import Transcript
-
 from vista_gym.runs.folder import MANIFEST, RESULT, TRANSCRIPT
 from vista_gym.runs.meter import read_spending
 from vista_gym.runs.records import Manifest, Record, Result

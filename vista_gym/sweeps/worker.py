@@ -22,9 +22,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from vista_agents.errors import SetupError, Stop
 from vista_agents.tool_agent import ToolAgent
-
 from vista_gym.runs.agents import find_agent_class
 from vista_gym.runs.folder import RESULT, TRANSCRIPT
 from vista_gym.runs.records import Result

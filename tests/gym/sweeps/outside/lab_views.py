@@ -1,6 +1,7 @@
 """A user's renderer and wrapper."""
 
 import gymnasium as gym
+
 from vista_renderers import RawGrid, register_renderer
 
 

@@ -23,6 +23,10 @@ class Walker:
 
         print("An agent may print.")
         context.log(f"{os.getppid()} {os.environ.get('RAY_NODE')} {len(os.environ.get('ANTHROPIC_API_KEY', ''))}")
+        if node := os.environ.get("RAY_NODE"):  # Wait for the other node, or a quick one could play every run.
+            (Path.home() / f"{node}.playing").touch()
+            while len(list(Path.home().glob("*.playing"))) < 2:
+                time.sleep(0.1)
         done = False
         while not done:
             turn = len(env.get_wrapper_attr("memory")) - 1

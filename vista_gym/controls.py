@@ -62,7 +62,10 @@ class ArcControls:
             raise ValueError(f"ACTION6 needs both x and y: {self._extent()}.")
         cell = self.renderer.pick(info["frames"][-1], call.x, call.y)
         if cell is None:
-            raise ValueError(f"({call.x}, {call.y}) is off the board. Click on the board: {self._extent()}.")
+            raise ValueError(
+                f"({call.x}, {call.y}) is off the board. Click on the board itself, not outside the frame or on any "
+                f"backdrop in it. The frame has {self._extent()}."
+            )
         return action, int(cell[0]), int(cell[1])
 
     def describe(self, action: Any) -> dict[str, Any]:

@@ -36,10 +36,18 @@ class Answer:
 
     def reply(self, *, is_error: bool = False) -> Reply:
         facts = self.facts | ({"shown": self.texts} if self.texts else {})
-        # Rows are easier to read one under another, which is what an indent of 0 gives.
-        in_rows = self.texts or "palette" in facts
-        text = json.dumps(facts, ensure_ascii=False, indent=0 if in_rows else None)
-        return Reply(text.encode(errors="replace").decode(), tuple(self.pictures), is_error)
+        return Reply(_dump(facts).encode(errors="replace").decode(), tuple(self.pictures), is_error)
+
+
+def _dump(value: Any, key: str = "") -> str:
+    """JSON on one line, except that the rows of a frame or of samples stand one under another."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_dump(str(k))}: {_dump(v, k)}" for k, v in value.items()) + "}"
+    if isinstance(value, list) and key in ("rows", "samples"):
+        return json.dumps(value, ensure_ascii=False, indent=0)
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_dump, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def spread[T](items: Sequence[T], most: int) -> list[T]:

@@ -221,6 +221,7 @@ def test_read_pixels_spells_out_the_grid_and_a_symbol_keeps_its_colour_across_a_
     assert first["palette"].items() <= whole["palette"].items()
     colours = [[list(bytes.fromhex(whole["palette"][s][1:])) for s in row] for row in whole["views"][0]["samples"]]
     assert np.array_equal(colours, PALETTE[tools.memory.frames(0)[0]])
+    assert len(later.call("read_pixels", {"question": "?", "views": [corner]}).text.splitlines()) == 2 + corner["rows"]
 
 
 def test_thousands_of_colours_each_get_a_symbol():

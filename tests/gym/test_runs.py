@@ -140,6 +140,14 @@ def test_credentials_and_paths_are_not_stored_and_may_change(tmp_path):
         run("gen-slide", spec | {"temperature": 0}, tmp_path)
 
 
+def test_a_report_keeps_apart_agents_that_differ_only_in_a_path(tmp_path):
+    for name in "ab":
+        spec = {"name": f"{__name__}:Keyed", "api_key": name, "weights_path": f"/home/{name}/w.zip", "temperature": 1}
+        run("gen-slide", spec, tmp_path / name, max_actions=1)
+    assert len(vista_gym.report(tmp_path, replays="none").sections[0].summaries) == 2
+    assert "/home" not in (tmp_path / "a" / "run.json").read_text()
+
+
 def test_two_runs_cannot_hold_one_folder(tmp_path):
     def intruder(env, context):
         with pytest.raises(RuntimeError, match="in use"):

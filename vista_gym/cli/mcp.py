@@ -8,7 +8,7 @@ import typer
 
 from vista_gym.cli import options
 from vista_gym.cli.options import given, parse_pairs, parse_renderer
-from vista_gym.cli.progress import conclude, describe
+from vista_gym.cli.progress import conclude, describe, what_next
 
 
 def command(
@@ -45,9 +45,9 @@ def command(
             max_hours=max_hours,
         )
         if result.end_reason == "disconnected":
-            typer.echo(f"The client left: {describe(result)}. The same command resumes the run.", err=True)
+            typer.echo(f"The client left: {describe(result)}. {what_next(online)}", err=True)
             return
         try:
-            conclude(result, out, err=True)
+            conclude(result, out, err=True, online=online)
         finally:
             agent.say_ended(result.end_reason, [Tool(**tool) for tool in Run.open(out).manifest.tools])

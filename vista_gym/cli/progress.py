@@ -48,12 +48,19 @@ def live_progress() -> Iterator[Callable[[Result], None]]:
     yield log
 
 
-def conclude(result: Result, folder: Path, *, err: bool = False) -> None:
+def what_next(online: bool) -> str:
+    return (
+        "What was played is kept, but online play can't be resumed." if online else "The same command resumes the run."
+    )
+
+
+def conclude(result: Result, folder: Path, *, err: bool = False, online: bool = False) -> None:
     """Print the result. A stop that is neither a result nor a budget is an error."""
     typer.echo(f"{result.end_reason}: {describe(result)}. The run is in {folder}", err=err)
     if result.end_reason in BUDGETS:
-        typer.echo(f"{result.detail} Raise --{result.end_reason.replace('_', '-')} to go on.", err=err)
+        advice = "" if online else f" Raise --{result.end_reason.replace('_', '-')} to go on."
+        typer.echo(result.detail + advice, err=err)
     elif not result.final:
-        raise RuntimeError(f"{result.detail or result.end_reason}\nNothing is lost: the same command resumes the run.")
+        raise RuntimeError(f"{result.detail or result.end_reason}\n{what_next(online)}")
     elif result.detail:
         typer.echo(result.detail, err=err)

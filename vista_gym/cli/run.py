@@ -7,7 +7,7 @@ import typer
 
 from vista_gym.cli import options
 from vista_gym.cli.options import given, parse_pairs, parse_renderer
-from vista_gym.cli.progress import conclude, live_progress
+from vista_gym.cli.progress import conclude, live_progress, what_next
 
 
 def command(
@@ -56,6 +56,6 @@ def command(
                 on_progress=show,
             )
     except KeyboardInterrupt:
-        typer.echo("Interrupted. The same command resumes the run.", err=True)
+        typer.echo(f"Interrupted. {what_next(online)}", err=True)
         raise typer.Exit(130) from None
-    conclude(result, out)
+    conclude(result, out, online=online)

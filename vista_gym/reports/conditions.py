@@ -16,7 +16,7 @@ from vista_gym.runs.records import Budgets, Manifest
 
 ITEM_ARGS = ("game", "item", "task", "version")
 """The `env_args` that say which game is played, not how."""
-_BARE = ("agent.name", "agent.model", "stage", "renderer.name")
+_BARE = ("agent.name", "agent.model", "stage", "renderer.name", "planned")
 """Settings whose values speak for themselves, in the order in which a label gives them."""
 
 type Flat = tuple[tuple[str, str], ...]
@@ -37,10 +37,10 @@ def assign_conditions(entries: Sequence[Entry]) -> list[tuple[Entry, Condition |
         if entry.manifest:
             by_settings[_settings(entry.manifest)][entry.manifest.budgets].append(entry)
     keyed = {
-        entry.folder: (entry, settings + tuple(_flatten(budgets.model_dump())))
+        entry.folder: (entry, settings + tuple(_flatten(budgets.model_dump() | {"planned": planned})))
         for settings, groups in by_settings.items()
         for budgets, group in _join_raised_budgets(groups).items()
-        for entry in group
+        for entry, planned in _as_planned(group)
     }
     conditions = _label(list(dict.fromkeys(key for _, key in keyed.values())))
 
@@ -67,6 +67,7 @@ def _settings(manifest: Manifest) -> Flat:
     settings = manifest.settings.model_dump(mode="json", exclude={"game", "from_function", "seed"})
     settings["env_args"] = {name: value for name, value in settings["env_args"].items() if name not in ITEM_ARGS}
     settings["stage"] = settings["stage"] or "full"
+    settings["agent"] |= manifest.agent_paths
     return tuple(sorted(_flatten(settings)))
 
 
@@ -97,6 +98,13 @@ def _join_raised_budgets(groups: Mapping[Budgets, list[Entry]]) -> dict[Budgets,
         else:
             joined[budgets] = list(group)
     return joined
+
+
+def _as_planned(group: list[Entry]) -> list[tuple[Entry, str | None]]:
+    """Each entry with its planned condition, if a sweep varied something that runs do not store, such as a URL."""
+    plays = Counter((e.sweep, e.planned.game, e.seed) for e in group if e.planned)
+    varied = {sweep for (sweep, _, _), count in plays.items() if count > 1}
+    return [(e, e.planned.condition if e.planned and e.sweep in varied else None) for e in group]
 
 
 def _limits(budgets: Budgets) -> tuple[float, ...]:

@@ -36,11 +36,12 @@ class Entry:
 
     @property
     def seed(self) -> int | None:
-        return self.manifest.settings.seed if self.manifest else self.planned and self.planned.seed
+        known = self.manifest.settings if self.manifest else self.planned
+        return known.seed if known else None
 
     @property
     def planned_condition(self) -> tuple[Path | None, str] | None:
-        return self.planned and (self.sweep, self.planned.condition)
+        return (self.sweep, self.planned.condition) if self.planned else None
 
 
 def find_entries(paths: Iterable[Path]) -> tuple[list[Entry], list[str]]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from vista_agents.errors import SetupError
 from vista_agents.protocols import Agent
@@ -15,7 +17,7 @@ from vista_agents.tool_agent import ToolAgent
 from vista_gym.layers import qualified_name
 from vista_gym.memory.turn import plain
 from vista_gym.names import unknown
-from vista_gym.runs.envs import lasting
+from vista_gym.runs.envs import is_path, lasting
 
 AGENTS = {
     "vista": "vista_agents.vista:VistaAgent",
@@ -72,10 +74,19 @@ def find_agent_class(name: str) -> Any:
 
 
 def describe_agent(agent: Agent, spec: AgentSpec) -> dict[str, Any]:
-    """The agent's name and its `settings`; if it has none, the arguments that it was made with."""
-    home = qualified_name(agent)
-    settings = getattr(agent, "settings", None)
-    if not isinstance(settings, Mapping):
-        settings = spec if isinstance(spec, Mapping) else {}
+    """The agent's name and its settings, less credentials and paths."""
+    home, settings = qualified_name(agent), _settings(agent, spec)
     stored = plain(settings) if isinstance(agent, ToolAgent) else lasting(settings)
     return {"name": _NAMES.get(home, home)} | {key: value for key, value in stored.items() if key != "name"}
+
+
+def fingerprint_paths(agent: Agent, spec: AgentSpec) -> dict[str, str]:
+    """Each path among the agent's settings, in a form that tells two apart and gives no home folder away."""
+    paths = {name: str(value) for name, value in _settings(agent, spec).items() if value and is_path(name, value)}
+    return {name: f"{Path(path).name[-20:]}#{crc32(os.fsencode(path)):08x}" for name, path in paths.items()}
+
+
+def _settings(agent: Agent, spec: AgentSpec) -> Mapping[str, Any]:
+    """The agent's own `settings`; if it has none, the arguments that it was made with."""
+    settings = getattr(agent, "settings", None)
+    return settings if isinstance(settings, Mapping) else spec if isinstance(spec, Mapping) else {}

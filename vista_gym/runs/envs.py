@@ -23,23 +23,30 @@ type Env = gym.Env[Any, Any]
 type Wrap = Callable[[Env], Env]
 
 ANY_GAME = "vista/arc3-v0"
-SECRET_NAMES = ("key", "token", "secret", "password", "credentials")
-PLACE_NAMES = ("dir", "path", "folder", "file", "url")
+SECRET_NAMES = ("key", "apikey", "token", "secret", "password", "credentials", "authorization")
+PATH_NAMES = ("dir", "path", "folder", "file")
 
 
 def lasting(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that are stored and compared on resume: all but credentials and paths, known by their names."""
-    return dict(
-        plain(
-            {
-                name: lasting(value) if isinstance(value, Mapping) else value
-                for name, value in arguments.items()
-                if not isinstance(value, os.PathLike)
-                and not str(name).lower().endswith(("apikey", "authorization"))
-                and str(name).lower().replace("-", "_").rpartition("_")[2] not in SECRET_NAMES + PLACE_NAMES
-            }
-        )
-    )
+    kept = {
+        name: lasting(value) if isinstance(value, Mapping) else value
+        for name, value in arguments.items()
+        if not (is_secret(name) or is_path(name, value) or _last_word(name) == "url")
+    }
+    return dict(plain(kept))
+
+
+def is_secret(name: str) -> bool:
+    return _last_word(name) in SECRET_NAMES
+
+
+def is_path(name: str, value: Any) -> bool:
+    return isinstance(value, os.PathLike) or _last_word(name) in PATH_NAMES
+
+
+def _last_word(name: str) -> str:
+    return str(name).lower().replace("-", "_").rpartition("_")[2]
 
 
 def describe_wrapper(wrap: Wrap) -> str:

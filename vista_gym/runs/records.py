@@ -43,6 +43,12 @@ class Record(BaseModel):
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+        if os.name == "posix":  # The new name is the folder's to keep.
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
 
 
 def first_fault(error: ValidationError) -> str:
@@ -83,6 +89,8 @@ class Manifest(Record):
     settings: Settings
     task: Task
     budgets: Budgets = Budgets()
+    agent_paths: dict[str, str] = {}
+    """Fingerprints of the paths that a user's agent started with. They may name its weights, so reports go by them."""
     prompt: str | None = None
     tools: tuple[dict[str, Any], ...] = ()
     packages: dict[str, str] = {}

@@ -88,8 +88,13 @@ class RunContext:
         return Result.of(self._memory, self._task, self.meter.usage, self.meter.seconds)
 
     def report_progress(self) -> None:
-        if self._on_progress is not None:
+        if self._on_progress is None:
+            return
+        try:
             self._on_progress(Result.of(self._memory, self._task, self.meter.usage, self.meter.seconds, self._reward))
+        except Stop as stop:  # A sweep's cap, say.
+            self.stop = self.stop or stop
+            raise
 
 
 class Referee(gym.Wrapper[Any, Any, Any, Any]):

@@ -22,7 +22,7 @@ from vista_agents.stages import find_stage
 from vista_agents.tool_agent import ToolAgent
 from vista_agents.transcript import Transcript
 from vista_gym.layers import describe_renderer, renderer_of, task_of
-from vista_gym.runs.agents import AgentSpec, describe_agent, make_agent
+from vista_gym.runs.agents import AgentSpec, describe_agent, fingerprint_paths, make_agent
 from vista_gym.runs.envs import Env, Wrap, build_env, describe_wrapper, is_arc, lasting, locate_game
 from vista_gym.runs.folder import MANIFEST, RESULT, TRANSCRIPT, Run
 from vista_gym.runs.meter import Meter, read_spending
@@ -109,9 +109,15 @@ def run(
             stage=stage,
             seed=seed,
         )
-        manifest = new_manifest(settings, task=task_of(env, settings.game), budgets=budgets)
-        if isinstance(player, ToolAgent):
-            manifest = manifest.model_copy(update=player.interface(VisualMemory(env)))
+        manifest = Manifest(
+            settings=settings,
+            task=task_of(env, settings.game),
+            budgets=budgets,
+            agent_paths=fingerprint_paths(player, agent),
+            packages=_package_versions(),
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            **player.interface(VisualMemory(env)) if isinstance(player, ToolAgent) else {},
+        )
         if _is_final(folder):
             _check_same_run(folder, manifest)
             return Run.open(folder).result
@@ -135,11 +141,6 @@ def check_agent(agent: Agent, budgets: Budgets) -> None:
         )
     if callable(check := getattr(agent, "check", None)):
         check()
-
-
-def new_manifest(settings: Settings, **fields: Any) -> Manifest:
-    created = datetime.now(UTC).isoformat(timespec="seconds")
-    return Manifest(settings=settings, packages=_package_versions(), created=created, **fields)
 
 
 def _run_in(

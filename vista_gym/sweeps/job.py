@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vista_gym.memory.turn import to_json
-from vista_gym.runs.envs import PLACE_NAMES, lasting
+from vista_gym.runs.envs import is_secret
 from vista_gym.runs.records import Budgets
 from vista_gym.task import Suite
 
@@ -61,10 +61,7 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def is_secret(key: str) -> bool:
     """Whether a flat key is, or is inside, one that a run takes for a credential."""
-    return any(
-        not lasting({part: None}) and part.lower().replace("-", "_").rpartition("_")[2] not in PLACE_NAMES
-        for part in key.split(".")
-    )
+    return any(is_secret(part) for part in key.split("."))
 
 
 def public(arguments: Mapping[str, Any]) -> dict[str, Any]:

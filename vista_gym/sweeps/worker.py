@@ -26,7 +26,7 @@ import numpy as np
 from vista_agents.errors import SetupError, Stop
 from vista_agents.tool_agent import ToolAgent
 from vista_gym.runs.agents import find_agent_class
-from vista_gym.runs.folder import RESULT, TRANSCRIPT
+from vista_gym.runs.folder import TRANSCRIPT
 from vista_gym.runs.records import Result
 from vista_gym.runs.runner import run
 from vista_gym.sweeps.messages import Answer, Ended, Order, Quit, Update
@@ -85,7 +85,7 @@ def play(order: Order, tell: Callable[[Update], Answer]) -> None:
     # An agent that draws from the global generators plays the same, whichever runs came before it in this process.
     random.seed(job.seed)
     np.random.seed(job.seed % 2**32)
-    result = run(
+    run(
         job.game,
         agent,
         order.folder,
@@ -99,8 +99,6 @@ def play(order: Order, tell: Callable[[Update], Answer]) -> None:
         on_progress=reporter,
         **job.budgets.model_dump(),
     )
-    if reporter.stop is not None and result.end_reason == "gave_up":  # The agent swallowed the sweep's stop.
-        result.ended(reporter.stop.reason, reporter.stop.detail, final=False).write(order.folder / RESULT)
 
 
 class Line:

@@ -73,3 +73,10 @@ def test_in_a_sweep_a_run_that_awaits_the_raised_budget_is_unfinished(tmp_path):
     write_plan(tmp_path, {"folder": "a", "game": "ls20"}, {"folder": "b", "game": "ft09"})
     (summary,) = summaries(tmp_path).values()
     assert [row.entry.status for row in summary.rows] == ["unfinished", "budget"]
+
+
+def test_runs_that_a_sweep_told_apart_by_what_they_do_not_store_are_not_pooled(tmp_path):
+    for name in "ab":
+        write_run(tmp_path / name, "ls20")
+    write_plan(tmp_path, *({"folder": name, "game": "ls20", "condition": f"base_url={name}"} for name in "ab"))
+    assert len(summaries(tmp_path)) == 2

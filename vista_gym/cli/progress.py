@@ -49,9 +49,7 @@ def live_progress() -> Iterator[Callable[[Result], None]]:
 
 
 def what_next(online: bool) -> str:
-    return (
-        "What was played is kept, but online play can't be resumed." if online else "The same command resumes the run."
-    )
+    return "The run is kept, but online play can't be resumed." if online else "The same command resumes the run."
 
 
 def conclude(result: Result, folder: Path, *, err: bool = False, online: bool = False) -> None:

@@ -59,14 +59,14 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
-def is_secret(key: str) -> bool:
+def holds_secret(key: str) -> bool:
     """Whether a flat key is, or is inside, one that a run takes for a credential."""
-    return any(is_secret(part) for part in key.split("."))
+    return any(map(is_secret, key.split(".")))
 
 
 def public(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Flat arguments without credentials, even those in a URL."""
-    return {key: _without_login(value) for key, value in arguments.items() if not is_secret(key)}
+    return {key: _without_login(value) for key, value in arguments.items() if not holds_secret(key)}
 
 
 def _without_login(value: Any) -> Any:

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from vista_gym.runs.records import Record
-from vista_gym.sweeps.job import Job, digest, is_secret, public
+from vista_gym.sweeps.job import Job, digest, holds_secret, public
 
 RUNS, INDEX = "runs", ".index.json"
 _BARE = ("agent.name", "agent.model", "stage", "renderer.name")
@@ -51,7 +51,7 @@ def assign_folders(jobs: Iterable[Job], index: Index) -> tuple[dict[str, Job], I
     for job in jobs:
         arguments = {key: digest(value)[:8] for key, value in public(job.arguments()).items() if value is not None}
         # A budget or a path may change on resume, unless it is all that tells this run from another of the sweep.
-        own = {key: arguments.get(key) for key in varied[job.identity] if not is_secret(key)}
+        own = {key: arguments.get(key) for key in varied[job.identity] if not holds_secret(key)}
         code = digest([job.identity, own])
         if (twin := seen.setdefault(code, job)) is not job:
             if keys := _varied([twin.arguments(), job.arguments()]):

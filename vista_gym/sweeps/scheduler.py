@@ -23,7 +23,7 @@ from vista_agents.transcript import Transcript
 from vista_gym.runs.folder import TRANSCRIPT
 from vista_gym.runs.records import Budgets
 from vista_gym.sweeps.host import Worker, WorkerLost
-from vista_gym.sweeps.job import is_secret
+from vista_gym.sweeps.job import holds_secret
 from vista_gym.sweeps.messages import Answer, Died, Ended, Update
 from vista_gym.sweeps.pools import KEY_VARIABLES, Pool
 from vista_gym.sweeps.snapshots import pack, publish, recover
@@ -199,7 +199,7 @@ class Scheduler:
         if result and not (result.final or error or result.end_reason in (*Budgets.model_fields, "interrupted")):
             error = result.detail or result.end_reason
         if error:
-            own = [str(value) for key, value in old.job.arguments().items() if is_secret(key)]
+            own = [str(value) for key, value in old.job.arguments().items() if holds_secret(key)]
             for secret in (*self._secrets, *own):
                 error = error.replace(secret, "***") if len(secret) >= 8 else error
             state = replace(state, status="failed", error=error[:MAX_ERROR_CHARACTERS])

@@ -10,6 +10,7 @@ import pytest
 import vista_gym
 from tests.support.arc_games import DOWN, FIVE, LOSE, RESET, RIGHT, WALK, facts, play_randomly, write_game
 from tests.support.shared import GAMES, load_trace, needs_games, needs_shared
+from vista_gym import games
 from vista_gym.arc import local
 from vista_gym.arc.engine import GameError
 from vista_gym.arc.env import ArcEnv
@@ -74,7 +75,7 @@ def test_a_restored_public_game_plays_on_identically(game):
 
 @pytest.mark.parametrize("game", BUILT_IN_GAMES)
 def test_a_restored_built_in_game_plays_on_identically(game):
-    actions = [action for level in vista_gym.games.solve(game.removeprefix("gen-"), 1) for action in level]
+    actions = [action for level in games.solve(game.removeprefix("gen-"), 1) for action in level]
     check_branches(game, actions[:9], actions[9:])
 
 

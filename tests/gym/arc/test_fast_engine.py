@@ -43,6 +43,8 @@ EDITS = [
     "s.set_mirror_lr(not s.mirror_lr)",
     "s.set_visible(not s.is_visible)",
     "s.color_remap(None, n % 16)",
+    "s.color_remap(n % 18 - 2, n % 5 - 1).pixels[0] = 1",
+    "s.color_remap(np.int64(3), np.int64(n % 16))",
     "s.pixels[0, 0] = n % 16",
     "s.pixels[::2] = -1",
     "s.render()[:] = 3",
@@ -108,7 +110,7 @@ def observe(names, n):
         shapes,
         outcome(lambda: describe(camera.render(everyone))),
         outcome(lambda: describe(camera._raw_render(everyone))),
-        [(s.width, s.height, s.is_visible, s.is_collidable) for s in everyone],
+        [(describe(s.pixels), s.width, s.height, s.is_visible, s.is_collidable) for s in everyone],
         [
             (type(hit), hit)
             for a in everyone

@@ -4,8 +4,9 @@ A sprite is known by its look: everything that drawing depends on, the bytes of 
 missed, however a game makes it. What is remembered belongs to one camera, and goes with the episode.
 """
 
-from operator import itemgetter
-from typing import Any, NamedTuple
+from itertools import compress, count
+from operator import is_not, itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ type Window = tuple[int, int, int, int, int]
 """A camera's x, y, width, height and background."""
 type Look = tuple[Any, ...]
 """A sprite's layer, x and y, and then the fields that make its `Form`."""
+type Form = tuple[Pixels, Pixels, Pixels | None, Pixels | None]
+"""(pixels, mask, offsets, colours), as drawn. The last two list a small sprite's opaque pixels from the corner."""
 type Stamp = tuple[int, Any, Pixels | None, Pixels | None]
 """(layer, where, colours, mask). With a mask, `where` is a rectangle of the view; else it lists flat positions."""
 
@@ -27,22 +30,15 @@ _LAYER = itemgetter(0)
 _UNSEEN: Stamp = (0, None, None, None)
 
 
-class Form(NamedTuple):
-    """A sprite as it is drawn, wherever it is."""
-
-    pixels: Pixels
-    mask: Pixels
-    offsets: Pixels | None
-    """A small sprite's opaque pixels, as flat positions in the view if it stood at the corner."""
-    colours: Pixels | None
-
-
 class Canvas:
     def __init__(self) -> None:
         self._window: Window | None = None
         self._looks: list[Any] = []
         self._stamps: list[Stamp] = []
         self._view: Pixels | None = None
+        self._order: list[Stamp] = []
+        self._saved: list[tuple[int, Pixels]] = []
+        """Pictures of the first n stamps of `_order`, by rising n."""
         self._known_stamps: dict[Look, Stamp] = {}
         self._known_forms: dict[Look, Form] = {}
 
@@ -60,6 +56,7 @@ class Canvas:
         if window != self._window:
             self._window, self._looks, self._stamps, self._view = window, [], [], None
             self._known_stamps.clear()
+            self._saved.clear()
         elif looks == self._looks and self._view is not None:
             return self._view
         if None in looks:
@@ -72,17 +69,23 @@ class Canvas:
         else:
             stamps = [self._stamp(look, window) for look in looks]
 
-        _, _, width, height, background = window
-        picture = np.empty((height, width), np.int8)
-        picture.fill(background)
-        flat = picture.ravel()
-        for _, where, colours, mask in sorted(stamps, key=_LAYER):
-            if mask is not None:
-                np.copyto(picture[where], colours, where=mask)  # type: ignore[arg-type]
-            elif where is not None:
-                flat[where] = colours
-        self._looks, self._stamps, self._view = looks, stamps, picture
-        return picture
+        self._looks, self._stamps, self._view = looks, stamps, self._compose(sorted(stamps, key=_LAYER), window)
+        return self._view
+
+    def _compose(self, order: list[Stamp], window: Window) -> Pixels:
+        """Paint from the lowest stamp that has changed. Scenery, which is the largest, is usually beneath that."""
+        same = next(compress(count(), map(is_not, order, self._order)), min(len(order), len(self._order)))
+        self._order, saved = order, self._saved
+        while saved and saved[-1][0] > same:
+            saved.pop()
+        if not saved:
+            _, _, width, height, background = window
+            saved.append((0, np.full((height, width), background, np.int8)))
+        done, picture = saved[-1]
+        if done < same:
+            picture = _stamped(picture, order[done:same])
+            saved.append((same, picture))
+        return _stamped(picture, order[same:])
 
     def _stamp(self, look: Any, window: Window) -> Stamp:
         if stamp := self._known_stamps.get(look):
@@ -110,11 +113,22 @@ class Canvas:
         drawn = view(sprite)
         pixels, mask = np.ascontiguousarray(drawn, np.int8), drawn >= 0
         if pixels.size > MAX_LISTED_PIXELS:
-            form = Form(pixels, mask, None, None)
+            form = pixels, mask, None, None
         else:
             rows, columns = mask.nonzero()
-            form = Form(pixels, mask, rows * view_width + columns, pixels[mask])
+            form = pixels, mask, rows * view_width + columns, pixels[mask]
         return _remember(self._known_forms, key, form)
+
+
+def _stamped(picture: Pixels, stamps: list[Stamp]) -> Pixels:
+    picture = picture.copy()
+    flat = picture.ravel()
+    for _, where, colours, mask in stamps:
+        if mask is not None:
+            np.copyto(picture[where], colours, where=mask)  # type: ignore[arg-type]
+        elif where is not None:
+            flat[where] = colours
+    return picture
 
 
 def _remember[T](known: dict[Look, T], key: Look, value: T) -> T:

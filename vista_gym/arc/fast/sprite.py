@@ -1,5 +1,6 @@
 """Sprites that know their size, and whether they collide, without drawing themselves."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ TANGIBLE, INTANGIBLE, INVISIBLE = InteractionMode.TANGIBLE, InteractionMode.INTA
 NOT_BLOCKED, PIXEL_PERFECT = BlockingMode.NOT_BLOCKED, BlockingMode.PIXEL_PERFECT
 INT8 = np.dtype(np.int8)
 RIGHT_ANGLES = frozenset({0, 90, 180, 270})
+_SOLID = bytes(255 * [1] + [0])
+"""Translates an int8 pixel to 1, or to 0 if it is -1."""
 
 
 class Sprite(engine.Sprite):
@@ -43,7 +46,7 @@ class Sprite(engine.Sprite):
         return _transformed(self, self.pixels.copy())
 
     def clone(self, new_name: str | None = None) -> engine.Sprite:
-        pixels = self.pixels.astype(INT8, order="C")
+        pixels = self.pixels.copy() if self.pixels.dtype is INT8 else self.pixels.astype(INT8, order="C")
         if (
             self._scale < 1
             or self.rotation not in RIGHT_ANGLES
@@ -65,6 +68,18 @@ class Sprite(engine.Sprite):
         twin._interaction = self._interaction
         twin._tags = self._tags.copy()
         return twin
+
+    def color_remap(self, old_color: int | None, new_color: int) -> engine.Sprite:
+        pixels = self.pixels
+        if (
+            (old_color is None or (type(old_color) is int and -128 <= old_color < 128))
+            and (type(new_color) is int and -128 <= new_color < 128)
+            and (type(pixels) is np.ndarray and pixels.dtype is INT8 and pixels.flags.c_contiguous)
+        ):
+            data = bytearray(pixels.tobytes().translate(_remapping(old_color, new_color)))
+            self.pixels = np.ndarray(pixels.shape, INT8, data)
+            return self
+        return super().color_remap(old_color, new_color)
 
     def collides_with(self, other: engine.Sprite, ignoreMode: bool = False) -> bool:
         if type(self) is not Sprite or type(other) is not Sprite:
@@ -90,6 +105,11 @@ class Sprite(engine.Sprite):
         left, right, top, bottom = max(0, dx), min(width, dx + other_width), max(0, dy), min(height, dy + other_height)
         mine = view(self)[top:bottom, left:right]
         theirs = view(other)[top - dy : bottom - dy, left - dx : right - dx]
+        if mine.dtype is theirs.dtype is INT8:
+            # Overlaps are small, and a call of numpy costs more than all of this.
+            return bool(
+                int.from_bytes(mine.tobytes().translate(_SOLID)) & int.from_bytes(theirs.tobytes().translate(_SOLID))
+            )
         return bool(np.count_nonzero((mine != -1) & (theirs != -1)))
 
 
@@ -108,6 +128,12 @@ def size(sprite: engine.Sprite) -> tuple[int, int]:
     if int(-sprite.rotation % 360 / 90) % 2:
         return width * scale, height * scale
     return height * scale, width * scale
+
+
+@cache
+def _remapping(old_color: int | None, new_color: int) -> bytes:
+    colours = np.arange(256, dtype=np.uint8).view(INT8)
+    return np.where(colours >= 0 if old_color is None else colours == old_color, new_color, colours).tobytes()
 
 
 def _transformed(sprite: engine.Sprite, pixels: Pixels) -> Pixels:

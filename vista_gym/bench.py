@@ -156,7 +156,7 @@ def _default_games() -> Sequence[str]:
 def _read_trace(folder: Path, game: str) -> list[Action]:
     path = folder / f"{game}.json"
     try:
-        actions = [(*action, 0, 0)[:3] for action in json.loads(path.read_bytes())["actions"]]
+        actions: list[Any] = [(*action, 0, 0)[:3] for action in json.loads(path.read_bytes())["actions"]]
     except (ValueError, KeyError, TypeError):
         actions = []
     if not actions:

@@ -25,7 +25,7 @@ class Snapshot:
         saver = _Saver(file, module)
         names = {name: value for name, value in module.names.items() if not name.startswith("__")}
         saver.dump((game, names, module.python_random.getstate(), module.numpy_random.get_state()))
-        saver.dump(module.ids.of({id(None): (0, None), **saver.memo.copy()}))  # type: ignore[attr-defined]
+        saver.dump(module.ids.of({id(None): (0, None), **saver.memo.copy()}))
         self._shared, self._data = saver.shared, file.getvalue()
 
     def __len__(self) -> int:

@@ -12,6 +12,7 @@ import timeit
 from functools import partial
 
 import gymnasium as gym
+
 from vista_renderers import make_renderer, to_png
 from vista_renderers.three_d import gl
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+
 from vista_renderers import PALETTE, Renderer, as_grid, check_renderer, register_renderer
 
 FELT = np.array([24, 60, 66], np.uint8)

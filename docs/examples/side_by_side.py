@@ -6,9 +6,9 @@ from itertools import chain
 import gymnasium as gym
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
-from vista_renderers import Image2D, Recolor, Relief3D, Reorient, Scene3D, TextGrid
 
 from vista_gym.games import solve
+from vista_renderers import Image2D, Recolor, Relief3D, Reorient, Scene3D, TextGrid
 
 PANEL, GAP, CAPTION = 1024, 48, 168  # drawn at twice the final size
 PAPER, INK, FAINT = "#f4f6fb", "#1c2440", "#59658a"

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from vista_renderers import Scene3D
 
 

@@ -5,6 +5,7 @@ from dataclasses import fields
 
 import numpy as np
 import pytest
+
 from vista_renderers import PALETTE, Relief3D, Scene3D, check_renderer
 from vista_renderers.three_d import bake, tables
 from vista_renderers.three_d.camera import BACKDROP, LEVELS

@@ -2,9 +2,9 @@ import runpy
 
 import numpy as np
 import pytest
-from vista_renderers import Image2D, RawGrid, as_grid, check_renderer, registry
 
 from tests.support.shared import ROOT
+from vista_renderers import Image2D, RawGrid, as_grid, check_renderer, registry
 
 
 class Transposed(Image2D):

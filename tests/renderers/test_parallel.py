@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+
 from vista_renderers import Recolor, Relief3D, Scene3D, TextGrid, make_renderer, renderer_names
 from vista_renderers.three_d import gl as gl_client
 

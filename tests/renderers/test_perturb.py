@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from vista_renderers import PALETTE, Image2D, Recolor, Reorient, Scene3D
 
 

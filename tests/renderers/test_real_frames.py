@@ -3,9 +3,9 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from vista_renderers import Recolor, Reorient, TextGrid, make_renderer, renderer_names
 
 from tests.support.shared import GAMES, load_trace, needs_games, needs_shared
+from vista_renderers import Recolor, Reorient, TextGrid, make_renderer, renderer_names
 
 NAMED = dict.fromkeys(make_renderer(name) for name in renderer_names() if name != "3d-lit")
 RENDERERS = [*NAMED, TextGrid("hex"), Recolor(Reorient("3d", 3, mirror=True), 7)]

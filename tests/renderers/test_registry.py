@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+
 from vista_renderers import (
     Image2D,
     Recolor,

@@ -20,6 +20,7 @@ from vista_gym.task import Task
 from vista_renderers import make_renderer
 
 if TYPE_CHECKING:
+    from vista_gym.arc.scorecard import Scorecard
     from vista_gym.controls import ArcControls
     from vista_gym.window import Window
 
@@ -98,6 +99,11 @@ class ArcEnv(gym.Env[Any, Any]):
     def game_actions(self) -> tuple[int, ...]:
         """The ids from 1 to 7 that the game has. RESET, which every game has, is not listed."""
         return self._engine.game_actions
+
+    @property
+    def scorecard(self) -> Scorecard | None:
+        """The card under which an online game is played."""
+        return getattr(vars(self).get("_engine"), "scorecard", None)
 
     @property
     def controls(self) -> ArcControls:

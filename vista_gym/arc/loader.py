@@ -91,6 +91,10 @@ def _rebound(module: ModuleType, generator: object) -> ModuleType:
 
 def _deepcopy(x: Any, memo: dict[int, Any] | None = None) -> Any:
     """`copy.deepcopy`, which returns these same values too, but slowly. Games with undo call it for every field."""
-    if type(x) in _ATOMS or (type(x) is tuple and _ATOMS.issuperset(map(type, x))):
-        return x
-    return copy.deepcopy(x, memo)
+    return x if _is_frozen(x) else copy.deepcopy(x, memo)
+
+
+def _is_frozen(x: Any) -> bool:
+    if type(x) is not tuple:
+        return type(x) in _ATOMS
+    return _ATOMS.issuperset(map(type, x)) or all(map(_is_frozen, x))

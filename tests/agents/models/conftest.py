@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import pytest
 from PIL import Image
-from vista_agents.messages import Picture, Reply, Tool, Usage
-from vista_agents.models import Conversation, Model
 
 from tests.support.model_server import PROTOCOLS, ModelServer, in_order
+from vista_agents.messages import Picture, Reply, Tool, Usage
+from vista_agents.models import Conversation, Model
 
 SCHEMA = {"type": "object", "properties": {"action": {"type": "string", "enum": ["UP", "DOWN"]}}}
 

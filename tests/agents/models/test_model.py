@@ -8,11 +8,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from tests.support.model_server import KEY, Say
 from vista_agents.errors import SetupError
 from vista_agents.messages import Reply
 from vista_agents.models import Limits, Model, provider_limits
-
-from tests.support.model_server import KEY, Say
 
 URL = "http://127.0.0.1:9/v1"
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from vista_agents.errors import InfrastructureFailure
-from vista_agents.messages import Reply
 
 from tests.support.model_server import KEY, Say, Truncated
+from vista_agents.errors import InfrastructureFailure
+from vista_agents.messages import Reply
 
 UP = ("act", {"action": "UP"})
 

@@ -1,10 +1,10 @@
 """Tokens, sizes and cost."""
 
 import pytest
-from vista_agents.messages import Reply, Usage
-from vista_agents.models import Model, price
 
 from tests.support.model_server import Say
+from vista_agents.messages import Reply, Usage
+from vista_agents.models import Model, price
 
 UP = [("act", {"action": "UP"})]
 PRICES = {"input": 2, "output": 10, "cache_read": 0.5, "cache_write": 4}

@@ -9,9 +9,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
-from vista_agents.protocols import Brief
 
 from tests.gym.suites.fixtures import make_aigamestore, needs_browser
+from vista_agents.protocols import Brief
 from vista_gym.suites.aigamestore import AIGameStoreEnv, libraries
 from vista_gym.suites.aigamestore.controls import AIGameStoreControls, action_space
 from vista_gym.suites.browser import PageError

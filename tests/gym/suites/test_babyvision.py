@@ -7,10 +7,10 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from vista_agents.errors import InfrastructureFailure, SetupError
 
 from tests.gym.suites.fixtures import make_babyvision, write_items
 from tests.support.model_server import ModelServer, Say, in_order
+from vista_agents.errors import InfrastructureFailure, SetupError
 from vista_gym.suites.babyvision import BabyVisionEnv
 from vista_gym.suites.babyvision.items import Item, read_items
 from vista_gym.suites.babyvision.matching import last_boxed, matches

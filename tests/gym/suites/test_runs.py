@@ -5,11 +5,11 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from vista_agents import VistaAgent
 
 import vista_gym
 from tests.gym.suites.fixtures import make_aigamestore, make_babyvision, make_gameworld, needs_browser, write_items
 from tests.support.model_server import ModelServer, Say, in_order
+from vista_agents import VistaAgent
 
 
 def run(suite, folder, env_args, *replies, **budgets):

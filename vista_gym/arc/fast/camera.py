@@ -1,5 +1,7 @@
 """A camera that paints through a `Canvas`, and copies the view as seldom as it can."""
 
+from functools import cache
+
 import numpy as np
 
 from vista_gym.arc.engine import SIDE
@@ -19,7 +21,10 @@ class Camera(engine.Camera):
         view = _paint(self, sprites) if type(self)._raw_render is Camera._raw_render else None
         if view is None:
             view = self._raw_render(sprites)
-        scale, left, top = self._calculate_scale_and_offset()
+        if type(self) is Camera and 0 < self._width <= SIDE == self.MAX_DIMENSION and 0 < self._height <= SIDE:
+            scale, left, top = _placement(self._width, self._height)
+        else:
+            scale, left, top = self._calculate_scale_and_offset()
         if scale > 1:
             view = view.repeat(scale, 1).repeat(scale, 0)
         height, width = view.shape
@@ -32,6 +37,11 @@ class Camera(engine.Camera):
         for interface in self._interfaces:
             frame = interface.render_interface(frame)
         return frame
+
+
+@cache
+def _placement(width: int, height: int) -> tuple[int, int, int]:
+    return engine.Camera(width=width, height=height)._calculate_scale_and_offset()
 
 
 def _paint(camera: Camera, sprites: list[engine.Sprite]) -> Pixels | None:

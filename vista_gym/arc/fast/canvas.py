@@ -4,8 +4,9 @@ A sprite is known by its look: everything that drawing depends on, the bytes of 
 missed, however a game makes it. What is remembered belongs to one camera, and goes with the episode.
 """
 
+from functools import lru_cache
 from itertools import compress, count
-from operator import is_not, itemgetter
+from operator import is_not, ne
 from typing import Any
 
 import numpy as np
@@ -19,22 +20,22 @@ type Look = tuple[Any, ...]
 """A sprite's layer, x and y, and then the fields that make its `Form`."""
 type Form = tuple[Pixels, Pixels, Pixels | None, Pixels | None]
 """(pixels, mask, offsets, colours), as drawn. The last two list a small sprite's opaque pixels from the corner."""
-type Stamp = tuple[int, Any, Pixels | None, Pixels | None]
-"""(layer, where, colours, mask). With a mask, `where` is a rectangle of the view; else it lists flat positions."""
+type Stamp = tuple[Any, Any, Pixels | None]
+"""(where, colours, mask). With a mask, `where` is a rectangle of the view; else it lists flat positions."""
 
 MAX_REMEMBERED = 1024
 MAX_LISTED_PIXELS = 400
 """Up to this size, assigning to a list of positions is quicker than a masked copy."""
 
-_LAYER = itemgetter(0)
-_UNSEEN: Stamp = (0, None, None, None)
+_UNSEEN: Stamp = (None, None, None)
 
 
 class Canvas:
     def __init__(self) -> None:
         self._window: Window | None = None
         self._looks: list[Any] = []
-        self._stamps: list[Stamp] = []
+        self._places: dict[int, int] = {}
+        """Where in `_order` each of `_looks` is."""
         self._view: Pixels | None = None
         self._order: list[Stamp] = []
         self._saved: list[tuple[int, Pixels]] = []
@@ -48,33 +49,43 @@ class Canvas:
     def paint(self, sprites: list[engine.Sprite], window: Window) -> Pixels | None:
         """The camera's view, for reading only. `None` if any sprite is of a game's own class."""
         looks = [
-            (s._layer, s._x, s._y, s.rotation, s._mirror_ud, s._mirror_lr, s._scale, (p := s.pixels).shape, p.dtype,
+            (s._layer, s._x, s._y, s.rotation, s._mirror_ud, s._mirror_lr, s._scale, len(p := s.pixels), p.dtype,
              p.tobytes()) if type(s) is Sprite else None
             for s in sprites
             if type(s) is not Sprite or s._interaction is TANGIBLE or s._interaction is INTANGIBLE
         ]  # fmt: skip
         if window != self._window:
-            self._window, self._looks, self._stamps, self._view = window, [], [], None
+            self._window, self._looks, self._order, self._view = window, [], [], None
             self._known_stamps.clear()
             self._saved.clear()
-        elif looks == self._looks and self._view is not None:
-            return self._view
-        if None in looks:
-            return None
+        old = self._looks
+        if self._view is not None and len(looks) == len(old):
+            # The usual frame: a few sprites have changed, and each keeps its place in the order.
+            order, same = self._order.copy(), len(old)
+            for i in compress(count(), map(ne, looks, old)):
+                if (look := looks[i]) is None or look[0] != old[i][0]:
+                    break
+                place = self._places[i]
+                order[place] = self._stamp(look, window)
+                if place < same:
+                    same = place
+            else:
+                if same < len(old):
+                    self._looks, self._view = looks, self._compose(order, same, window)
+                return self._view
+        return None if None in looks else self._reorder(looks, window)
 
-        if len(looks) == len(self._looks):
-            # Comparing is cheaper than hashing, and most sprites are as they were.
-            pairs = zip(looks, self._looks, self._stamps, strict=True)
-            stamps = [stamp if look == old else self._stamp(look, window) for look, old, stamp in pairs]
-        else:
-            stamps = [self._stamp(look, window) for look in looks]
-
-        self._looks, self._stamps, self._view = looks, stamps, self._compose(sorted(stamps, key=_LAYER), window)
+    def _reorder(self, looks: list[Any], window: Window) -> Pixels:
+        layers = [look[0] for look in looks]
+        indices = sorted(range(len(looks)), key=layers.__getitem__)
+        order = [self._stamp(looks[i], window) for i in indices]
+        same = next(compress(count(), map(is_not, order, self._order)), min(len(order), len(self._order)))
+        self._looks, self._places = looks, dict(zip(indices, count(), strict=False))
+        self._view = self._compose(order, same, window)
         return self._view
 
-    def _compose(self, order: list[Stamp], window: Window) -> Pixels:
-        """Paint from the lowest stamp that has changed. Scenery, which is the largest, is usually beneath that."""
-        same = next(compress(count(), map(is_not, order, self._order)), min(len(order), len(self._order)))
+    def _compose(self, order: list[Stamp], same: int, window: Window) -> Pixels:
+        """Paint over the first `same` stamps, which are as before. Scenery, the largest, is usually among them."""
         self._order, saved = order, self._saved
         while saved and saved[-1][0] > same:
             saved.pop()
@@ -91,16 +102,17 @@ class Canvas:
         if stamp := self._known_stamps.get(look):
             return stamp
         left, top, width, height, _ = window
-        layer, x, y = look[0], look[1] - left, look[2] - top
+        x, y = look[1] - left, look[2] - top
         pixels, mask, offsets, colours = self._form(look[3:], width)
         right, bottom = x + pixels.shape[1], y + pixels.shape[0]
         if x >= width or y >= height or right <= 0 or bottom <= 0:
             stamp = _UNSEEN
         elif offsets is not None and x >= 0 and y >= 0 and right <= width and bottom <= height:
-            stamp = (layer, offsets + (y * width + x), colours, None)
+            stamp = (offsets + (y * width + x), colours, None)
         else:
-            part = np.s_[max(0, -y) : height - y, max(0, -x) : width - x]
-            stamp = (layer, np.s_[max(0, y) : bottom, max(0, x) : right], pixels[part], mask[part])
+            part = slice(0 if y > 0 else -y, height - y), slice(0 if x > 0 else -x, width - x)
+            where = slice(y if y > 0 else 0, bottom), slice(x if x > 0 else 0, right)
+            stamp = (where, pixels[part], mask[part])
         return _remember(self._known_stamps, look, stamp)
 
     def _form(self, fields: Look, view_width: int) -> Form:
@@ -108,24 +120,29 @@ class Canvas:
         if form := self._known_forms.get(key):
             return form
         sprite = Sprite.__new__(Sprite)
-        sprite.rotation, sprite._mirror_ud, sprite._mirror_lr, sprite._scale, shape, dtype, data = fields
-        sprite.pixels = np.ndarray(shape, dtype, data)
+        sprite.rotation, sprite._mirror_ud, sprite._mirror_lr, sprite._scale, rows, dtype, data = fields
+        sprite.pixels = np.ndarray((rows, len(data) // (rows * dtype.itemsize or 1)), dtype, data)
         drawn = view(sprite)
         pixels, mask = np.ascontiguousarray(drawn, np.int8), drawn >= 0
         if pixels.size > MAX_LISTED_PIXELS:
             form = pixels, mask, None, None
         else:
-            rows, columns = mask.nonzero()
-            form = pixels, mask, rows * view_width + columns, pixels[mask]
+            form = pixels, mask, _offsets(pixels.shape, view_width)[mask], pixels[mask]
         return _remember(self._known_forms, key, form)
+
+
+@lru_cache(maxsize=MAX_REMEMBERED)
+def _offsets(shape: tuple[int, int], view_width: int) -> Pixels:
+    """How far each pixel of a rectangle is from its corner, in a flat view."""
+    return np.arange(shape[0])[:, None] * view_width + np.arange(shape[1])
 
 
 def _stamped(picture: Pixels, stamps: list[Stamp]) -> Pixels:
     picture = picture.copy()
     flat = picture.ravel()
-    for _, where, colours, mask in stamps:
+    for where, colours, mask in stamps:
         if mask is not None:
-            np.copyto(picture[where], colours, where=mask)  # type: ignore[arg-type]
+            np.copyto(picture[where], colours, where=mask)
         elif where is not None:
             flat[where] = colours
     return picture

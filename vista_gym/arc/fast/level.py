@@ -18,14 +18,20 @@ class Level(engine.Level):
     ) -> engine.Sprite | None:
         # The original's order goes stale when a layer changes, and games were tuned on that, so it is kept as it is.
         if self._need_sort or self._sorted_sprites is None or len(self._sorted_sprites) != len(self._sprites):
-            self._sorted_sprites = sorted(self._sprites, key=attrgetter("layer"), reverse=True)
+            layer = attrgetter("_layer" if {Sprite}.issuperset(map(type, self._sprites)) else "layer")
+            self._sorted_sprites = sorted(self._sprites, key=layer, reverse=True)
             self._need_sort = False
         for s in self._sorted_sprites:
             if type(s) is not Sprite:
                 return super().get_sprite_at(x, y, tag, ignore_collidable)
             if x < s._x or y < s._y or (tag is not None and tag not in s._tags):
                 continue
-            height, width = s.pixels.shape if s._scale == 1 and not s.rotation else size(s)
+            if s._scale == 1 and not s.rotation:
+                if y >= s._y + len(s.pixels):  # `len` is far cheaper than `shape`, and settles most.
+                    continue
+                height, width = s.pixels.shape
+            else:
+                height, width = size(s)
             if (
                 x < s._x + width
                 and y < s._y + height

@@ -102,9 +102,10 @@ class Sprite(engine.Sprite):
             return False
         if self._blocking is not PIXEL_PERFECT and other._blocking is not PIXEL_PERFECT:
             return True
-        left, right, top, bottom = max(0, dx), min(width, dx + other_width), max(0, dy), min(height, dy + other_height)
-        mine = view(self)[top:bottom, left:right]
-        theirs = view(other)[top - dy : bottom - dy, left - dx : right - dx]
+        # A slice stops at its array's end by itself, and `max` is slow.
+        left, top = dx if dx > 0 else 0, dy if dy > 0 else 0
+        mine = _transformed(self, self.pixels)[top : dy + other_height, left : dx + other_width]
+        theirs = _transformed(other, other.pixels)[top - dy : height - dy, left - dx : width - dx]
         if mine.dtype is theirs.dtype is INT8:
             # Overlaps are small, and a call of numpy costs more than all of this.
             return bool(

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import gymnasium as gym
 import numpy as np
 from pydantic import Field
+
 from vista_agents.arguments import Arguments
 from vista_agents.messages import Tool
 from vista_agents.protocols import Brief

@@ -9,8 +9,8 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from vista_agents.protocols import Brief, Region
 
+from vista_agents.protocols import Brief, Region
 from vista_gym.names import unknown
 from vista_gym.suites.aigamestore.controls import HOLD, KEYS, SEGMENTS, TAP, AIGameStoreControls, action_space
 from vista_gym.suites.aigamestore.libraries import copies_for

@@ -13,10 +13,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
+
 from vista_agents.arguments import Arguments
 from vista_agents.messages import Tool, Usage
 from vista_agents.protocols import Brief
-
 from vista_gym.names import unknown
 from vista_gym.suites.babyvision.items import find_data, read_items, read_picture
 from vista_gym.suites.babyvision.judge import Judge

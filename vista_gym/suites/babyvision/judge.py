@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from filelock import FileLock
+
 from vista_agents.errors import InfrastructureFailure
 from vista_agents.messages import Reply, Usage
 from vista_agents.models import Model
 from vista_agents.protocols import Context
-
 from vista_gym.suites.records import data_folder
 
 INSTRUCTIONS = (

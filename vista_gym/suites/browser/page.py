@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from vista_agents.protocols import Region
 
+from vista_agents.protocols import Region
 from vista_gym.suites.browser.chromium import START_SECONDS, Chromium, PageError
 from vista_gym.suites.browser.site import Site
 

@@ -2,25 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-
 from vista_agents.models import Limits, Size
 
 LEFT_OUT = '{"note": "This call was run, but its result did not fit in your context and is left out."}'
 
 MAX_RESERVE = 24_000
 """Tokens kept free for the handoff: enough to write both notes at their longest."""
-
-
-class Filled(Protocol):
-    """How much a context holds."""
-
-    @property
-    def tokens(self) -> int: ...
-    @property
-    def pictures(self) -> int: ...
-    @property
-    def request_bytes(self) -> int: ...
 
 
 class Room:
@@ -31,7 +18,7 @@ class Room:
         self.pictures = limits.pictures
         self.request_bytes = limits.request_bytes
 
-    def is_nearly_full(self, held: Filled) -> bool:
+    def is_nearly_full(self, held: Size) -> bool:
         """Whether it is time to hand off."""
         return (
             held.tokens >= self.tokens - min(self.tokens // 8, MAX_RESERVE)
@@ -39,7 +26,7 @@ class Room:
             or held.request_bytes >= self.request_bytes * 0.9
         )
 
-    def holds(self, held: Filled, reserve: int = 0) -> bool:
+    def holds(self, held: Size, reserve: int = 0) -> bool:
         """Whether a request of this size can be sent, with `reserve` tokens to spare."""
         return (
             held.tokens + reserve <= self.tokens
@@ -47,11 +34,10 @@ class Room:
             and held.request_bytes <= self.request_bytes * 0.95
         )
 
-    def has_space(self, held: Filled, more: Size) -> bool:
+    def has_space(self, held: Size, more: Size) -> bool:
         """Whether `more` can be added and still leave room to ask for a checkpoint."""
-        total = Size(held.tokens, held.pictures, held.request_bytes) + more
-        return self.holds(total, min(self.tokens // 16, MAX_RESERVE // 2))
+        return self.holds(held + more, min(self.tokens // 16, MAX_RESERVE // 2))
 
-    def shrink_below(self, refused: Filled) -> None:
+    def shrink_below(self, refused: Size) -> None:
         """The server refused a request of this size."""
         self.tokens = min(self.tokens, refused.tokens * 9 // 10)

@@ -9,11 +9,13 @@ from vista_agents.errors import InfrastructureFailure
 from vista_agents.harness import Harness
 from vista_agents.messages import Call, Reply
 from vista_agents.models import ContextOverflow, Response, Size
-from vista_agents.room import LEFT_OUT, Filled, Room
+from vista_agents.room import LEFT_OUT, Room
 
 
-class Conversation(Filled, Protocol):
+class Conversation(Protocol):
     """One context with a model, behind its API or a CLI. `models.Conversation` documents the methods."""
+
+    size: Size
 
     def size_of(self, reply: Reply) -> Size: ...
     def add(self, reply: Reply) -> None: ...
@@ -50,12 +52,12 @@ class Session:
                 self.conversation.add(self.conduct.stopped(cut=response.cut))
             elif nudge := self.conduct.called_tools(all_failed=all_failed):
                 self.conversation.add(nudge)
-            if not self.sliding and (self.overfull or self.room.is_nearly_full(self.conversation)):
+            if not self.sliding and (self.overfull or self.room.is_nearly_full(self.conversation.size)):
                 self.begin_handoff()
 
     def ask(self) -> Response:
         while True:
-            while self.sliding and not self.room.holds(self.conversation) and self.conversation.drop_oldest():
+            while self.sliding and not self.room.holds(self.conversation.size) and self.conversation.drop_oldest():
                 pass
             try:
                 response = self.conversation.ask()
@@ -84,7 +86,7 @@ class Session:
         if self.sliding:  # Old turns make way.
             return self.room.holds(size)
         tiny = not reply.pictures and len(reply.text) <= len(LEFT_OUT)
-        return tiny or self.room.has_space(self.conversation, size)
+        return tiny or self.room.has_space(self.conversation.size, size)
 
     def begin_handoff(self) -> None:
         if not self.harness.can_save:
@@ -96,7 +98,7 @@ class Session:
         self.harness.transcript.write("log", self.harness.turn, text=f"The context overflowed. {overflow}")
         if not self.answered:
             raise InfrastructureFailure("context_too_small", f"Not even a fresh context fits. {overflow}")
-        self.room.shrink_below(self.conversation)
+        self.room.shrink_below(self.conversation.size)
         if self.sliding and self.conversation.drop_oldest():
             return
         if self.sliding or not self.conversation.withdraw(Reply(LEFT_OUT)):

@@ -108,7 +108,7 @@ def _task(manifest: Manifest) -> Task:
 
 
 def _version(task: Task, rivals: Sequence[Task]) -> str:
-    for mark in (lambda t: t.version, lambda t: t.sha256[:8]):
-        if mark(task) and sum(mark(rival) == mark(task) for rival in rivals) == 1:
-            return str(mark(task))
+    for marks in ([rival.version for rival in rivals], [rival.sha256[:8] for rival in rivals]):
+        if (mark := marks[rivals.index(task)]) and marks.count(mark) == 1:
+            return mark
     return f"{task.version} #{rivals.index(task) + 1}".strip()

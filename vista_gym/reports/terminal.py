@@ -37,7 +37,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
         (
             [
                 summary.label,
-                words.figure(summary.score and summary.score.value) + words.MARK * summary.provisional,
+                words.figure(summary.score.value if summary.score else None) + words.MARK * summary.provisional,
                 words.interval(summary.score),
                 str(len(summary.runs)),
                 str(len(summary.rows)),
@@ -59,7 +59,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
                 [
                     pair.second.label,
                     pair.first.label,
-                    words.figure(pair.difference and pair.difference.value, "+")
+                    words.figure(pair.difference.value if pair.difference else None, "+")
                     + words.MARK * (pair.first.provisional or pair.second.provisional),
                     words.interval(pair.difference, "+"),
                     str(pair.difference.games if pair.difference else 0),

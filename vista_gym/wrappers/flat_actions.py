@@ -46,7 +46,7 @@ class FlatActions(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         if CLICK in kinds:
             centres = [(2 * i + 1) * SIDE // (2 * click_grid) for i in range(click_grid)]
             table += [(CLICK, x, y) for y in centres for x in centres]
-        self.action_table = np.array(table)
+        self.action_table: np.ndarray[Any, Any] = np.array(table)
         self.action_space = gym.spaces.Discrete(len(table))
         self._available: NDArray[np.int8] | None = None
 

@@ -50,7 +50,7 @@ class CliConversation:
         self._results: dict[str | None, Reply] = {}
         self._messages: list[Reply] = []
         self._offered: frozenset[str] = frozenset()
-        self._size = Size()
+        self.size = Size()
         self._idle = True
         self._answered = False
         self._given_up = False
@@ -58,24 +58,12 @@ class CliConversation:
         self._explained = False
         """Whether the last reply called nothing, which is then why the CLI's turn ends."""
 
-    @property
-    def tokens(self) -> int:
-        return self._size.tokens
-
-    @property
-    def pictures(self) -> int:
-        return self._size.pictures
-
-    @property
-    def request_bytes(self) -> int:
-        return self._size.request_bytes
-
     def size_of(self, reply: Reply) -> Size:
         return reply_size(reply, self._agent.provider)
 
     def open(self, prompt: str, model: str | None) -> Ready:
         """Start the CLI. Nothing is sent to the model yet."""
-        self._size = text_size(prompt + json.dumps([asdict(tool) for tool in self._tools]))
+        self.size = text_size(prompt + json.dumps([asdict(tool) for tool in self._tools]))
         self._dialect.start(prompt, model)
         while not isinstance(event := self._next(), Ready):
             pass
@@ -85,11 +73,11 @@ class CliConversation:
     def add(self, reply: Reply) -> None:
         """Add a user's message. While the CLI is busy, it travels with the next result."""
         self._messages.append(reply)
-        self._size += self.size_of(reply)
+        self.size += self.size_of(reply)
 
     def add_result(self, call: Call, reply: Reply) -> None:
         self._results[call.id] = reply
-        self._size += self.size_of(reply)
+        self.size += self.size_of(reply)
 
     def withdraw(self, stand_in: Reply) -> bool:
         """What a CLI has been given cannot be taken back."""
@@ -133,14 +121,14 @@ class CliConversation:
         given_up, self._given_up = self._given_up, False
         size = text_size(response.text + response.reasoning + "".join(str(call.arguments) for call in response.calls))
         usage = replace(
-            usage, input_tokens=usage.input_tokens or self.tokens, output_tokens=usage.output_tokens or size.tokens
+            usage, input_tokens=usage.input_tokens or self.size.tokens, output_tokens=usage.output_tokens or size.tokens
         )
         self._context.record_usage(**asdict(replace(usage, cost=self._agent.cost(self._model, usage))))
         self._check_tools()
         self.reached = self._answered = True
         # Signed or encrypted reasoning travels with every later request, and is not reported.
         weight = max(size.request_bytes, 6 * usage.output_tokens)
-        self._size = Size(usage.tokens, self.pictures, self.request_bytes + weight)
+        self.size = Size(usage.tokens, self.size.pictures, self.size.request_bytes + weight)
         if any(not result.is_error for result in self._results.values()):
             self._lose_context("It kept a result from the model, which might now take the same action twice.")
         self._results.clear()

@@ -51,23 +51,9 @@ class Conversation:
         self._next = Exchange()
         texts = [system, *(f"{tool.name} {tool.description} {json.dumps(tool.schema)}" for tool in tools)]
         self._preamble = sum(map(text_size, texts), FRAMING + FRAMING)
-        self._size = self._preamble
+        self.size = self._preamble
+        """Of the next request. Its tokens are the server's last count, and an estimate of what came since."""
         self._floor = Floor(fewest_tokens(Reply(system)))
-
-    @property
-    def tokens(self) -> int:
-        """The next request's tokens: the server's last count, and an estimate of what came since."""
-        return self._size.tokens
-
-    @property
-    def pictures(self) -> int:
-        """The next request's pictures."""
-        return self._size.pictures
-
-    @property
-    def request_bytes(self) -> int:
-        """The next request's size, or a little more."""
-        return self._size.request_bytes
 
     def size_of(self, reply: Reply) -> Size:
         """What adding `reply` would add to the next request."""
@@ -111,7 +97,7 @@ class Conversation:
         """
         if not self._past or not (self._past[1:] or self._next.shown):
             return False
-        self._size -= self._past.pop(0).size
+        self.size -= self._past.pop(0).size
         # The calls that these results answered are gone, so they stay as user messages.
         first = (self._past or [self._next])[0]
         first.shown = [(None, reply) for _, reply in first.shown]
@@ -131,7 +117,7 @@ class Conversation:
         results = [(call, reply) for call, reply in self._next.shown if call is not None]
         if all(reply == stand_in for _, reply in results):
             return False
-        self._size -= self._next.size
+        self.size -= self._next.size
         self._floor.tokens -= sum(fewest_tokens(reply) for _, reply in self._next.shown)
         self._next = Exchange()
         for call, _ in results:
@@ -145,7 +131,7 @@ class Conversation:
 
     def _grow(self, size: Size) -> None:
         self._next.size += size
-        self._size += size
+        self.size += size
 
     def _attempt(self) -> Response | Fault:
         from pydantic_ai.messages import ModelRequest
@@ -188,7 +174,7 @@ class Conversation:
         if not (whole and output):
             output = max(output, _said_size(said).tokens)
         usage = Usage(
-            counted.input_tokens or self.tokens, output, counted.cache_read_tokens, counted.cache_write_tokens
+            counted.input_tokens or self.size.tokens, output, counted.cache_read_tokens, counted.cache_write_tokens
         )
         self._context.record_usage(
             input_tokens=usage.input_tokens,
@@ -213,7 +199,7 @@ class Conversation:
             said = replace(said, parts=[TextPart(response.text.strip() or NOTHING)], finish_reason="stop")
             size = _said_size(said)
         if counted.input_tokens >= self._floor.tokens:
-            self._grow(Size(tokens=counted.input_tokens - self.tokens))
+            self._grow(Size(tokens=counted.input_tokens - self.size.tokens))
         self._grow(size)
         self._floor.learn(counted.input_tokens, size.tokens)
         self._next.said = said

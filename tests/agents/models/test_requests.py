@@ -129,16 +129,16 @@ def test_a_sliding_window_stays_valid_down_to_the_newest_frame(start, protocol, 
     talk = start(protocol, Say(calls=[UP], reasoning="Hmm."), opening=frame(0))
     for turn in (1, 2, 3):
         talk.turn(frame(turn))
-    before = talk.conversation.tokens
+    before = talk.conversation.size.tokens
     assert talk.conversation.drop_oldest()
-    assert talk.conversation.pictures == 3
-    assert before > talk.conversation.tokens
+    assert talk.conversation.size.pictures == 3
+    assert before > talk.conversation.size.tokens
     talk.turn(frame(4))
     assert [image for m in talk.last.messages for image in m.images] == [frame(n).images[0] for n in (1, 2, 3)]
     assert talk.last.messages[1].reasoning == "Hmm."
 
     assert [talk.conversation.drop_oldest() for _ in range(4)] == [True, True, True, False]
-    tokens = talk.conversation.tokens
+    tokens = talk.conversation.size.tokens
     talk.conversation.ask()
     assert [(m.role, m.images) for m in talk.last.messages] == [("user", frame(4).images)]
     assert talk.last.system == "Play the game."

@@ -15,7 +15,7 @@ def test_usage_includes_cached_and_reasoning_tokens(start, protocol):
     talk = start(protocol, say, prices=PRICES)
     talk.conversation.ask()
     assert talk.ledger.bills == [Usage(10_000, 500, 8000, 0, pytest.approx(0.004 + 0.004 + 0.005))]
-    assert talk.conversation.tokens == 10_500
+    assert talk.conversation.size.tokens == 10_500
 
 
 @pytest.mark.parametrize("protocol", ["anthropic", "openai"])
@@ -57,7 +57,7 @@ def test_the_next_requests_size_is_never_underestimated(start, protocol, frame, 
     talk = start(protocol, Say('Up "é".', UP, reasoning="Thinking. " * 30, output_tokens=100, usage=reports))
     conversation = talk.conversation
     for turn in range(5):
-        tokens, pictures, size = conversation.tokens, conversation.pictures, conversation.request_bytes
+        tokens, pictures, size = conversation.size.tokens, conversation.size.pictures, conversation.size.request_bytes
         talk.turn(frame(turn, '{"grid": "' + "0123\n" * 50 + '"}'))
         assert talk.last.tokens <= tokens
         assert talk.last.pictures == pictures
@@ -67,11 +67,11 @@ def test_the_next_requests_size_is_never_underestimated(start, protocol, frame, 
 
 def test_size_of_is_what_adding_adds(start, frame):
     conversation = start("anthropic", Say()).conversation
-    before = conversation.tokens, conversation.request_bytes
+    before = conversation.size.tokens, conversation.size.request_bytes
     size = conversation.size_of(frame(1))
     conversation.add(frame(1))
-    assert (conversation.tokens - size.tokens, conversation.request_bytes - size.request_bytes) == before
-    assert size.pictures == conversation.pictures == 1
+    assert (conversation.size.tokens - size.tokens, conversation.size.request_bytes - size.request_bytes) == before
+    assert size.pictures == conversation.size.pictures == 1
     assert size.tokens >= 512 * 512 / 750
 
 

@@ -88,6 +88,8 @@ def _essence(task: Task) -> tuple[object, ...]:
 
 def _other_env(run: Run, game: str | Callable[..., Env] | None, env_args: Mapping[str, Any] | None) -> Env:
     settings = run.settings
+    if (judge := settings.env_args.get("judge")) and "judge" not in (env_args or {}):
+        raise ValueError(f"This run was graded by a model. To pay for asking it again, pass --env-arg judge={judge}.")
     if game is None:
         game = settings.game.rpartition(":")[2]
         if settings.from_function or settings.wrappers:

@@ -54,7 +54,7 @@ class FlatActions(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         """Which indices are available now, as sb3-contrib's `MaskablePPO` asks for them."""
         if self._available is None:
             raise gym.error.ResetNeeded("There is no action mask before reset().")
-        return self._available.take(self.action_table[:, 0]).astype(bool)
+        return np.asarray(self._available.take(self.action_table[:, 0]), bool)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)

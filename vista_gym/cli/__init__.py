@@ -1,7 +1,6 @@
 """The `vista-gym` command. Each subcommand is a module here, whose `command` is a thin call of the Python API."""
 
 import importlib
-import importlib.util
 import os
 import sys
 
@@ -20,10 +19,7 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    app.callback()(lambda: None)
     for module in COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{module}") is None:
-            continue
         command = importlib.import_module(f"{__name__}.{module}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=module)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from vista_agents.models import Limits, Size
 
-LEFT_OUT = '{"note": "This call was run, but its result did not fit in your context and is left out."}'
+LEFT_OUT = '{"note": "This call was run, but its result did not fit in your context. Later, ask for less at once."}'
 
 MAX_RESERVE = 24_000
 """Tokens kept free for the handoff: enough to write both notes at their longest."""

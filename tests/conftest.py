@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,9 @@ for name in list(os.environ):
     if name.startswith(("ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "CLAUDE", "CODEX_", "ARC_")):
         del os.environ[name]
 os.environ.update(ARC_BASE_URL="http://127.0.0.1:9", SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
+
+# A background job starts with Ctrl-C ignored, and would pass that on to the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 EXCUSED_IN_CI = ("needs the official games", "needs the AI GameStore games")
 """The only inputs that `.ci/run` cannot install."""

@@ -77,7 +77,7 @@ def test_submit_gets_each_game_its_local_score_through_429s(serve, tmp_path, nam
 
 
 def test_the_steps_that_change_nothing_are_counted_as_the_server_counts_them(serve, tmp_path):
-    actions = [(0, 0, 0)] * 2 + [(1, 0, 0)] * 140 + [(0, 0, 0)] * 2
+    actions = [(0, 0, 0)] * 2 + [(3, 0, 0), (4, 0, 0)] * 70 + [(0, 0, 0)] * 2
     local = run("ls20", Follower(actions), tmp_path / "local")
     serve("ls20")
     online = run("ls20", Follower(actions), tmp_path / "online", env_args=ONLINE)

@@ -29,7 +29,6 @@ def test_an_installed_copy_runs_the_demo_outside_the_checkout(tmp_path, source):
         call("uv", "pip", "install", "--python", "venv", "--requirements", ROOT / "pyproject.toml")  # For speed.
         call("venv/bin/pip", "install", f"git+file://{ROOT}")
     assert "score" in call("venv/bin/vista-gym", "demo").lower()
-    assert list(tmp_path.glob("*/report.html"))
-    assert list(tmp_path.glob("*/*.gif"))
+    assert {"report.html", "demo.gif"} <= {path.name for path in (tmp_path / "runs" / "demo").iterdir()}
     prompt = "import vista_agents as a, vista_gym as v, gymnasium as g; e = v.VisualMemory(g.make('vista/gen-flip-v0'))"
     assert "GUIDE.md" in call("venv/bin/python", "-c", f"{prompt}; print(a.VistaAgent('openai:gpt-5').interface(e))")

@@ -1,8 +1,11 @@
 import os
 import signal
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from vista_renderers import Scene3D
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -18,6 +21,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 EXCUSED_IN_CI = ("needs the official games", "needs the AI GameStore games")
 """The only inputs that `.ci/run` cannot install."""
+
+
+@pytest.fixture(scope="session")
+def gl():
+    try:
+        Scene3D(size=64).hidden(np.zeros((64, 64), np.uint8))
+    except RuntimeError as error:
+        pytest.skip(f"needs OpenGL: {error}")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,3 +1,4 @@
+from .base import BaseAgent as BaseAgent
 from .baselines.explorer import ExplorerAgent as ExplorerAgent
 from .baselines.policy import PolicyAgent as PolicyAgent
 from .baselines.policy import RandomAgent as RandomAgent

@@ -64,30 +64,7 @@ class ModelFailure(Stop):
 
 
 class Agent(Protocol):
-    """Anything that can play an episode.
-
-    Only `play` is required. A run uses each of these members if the agent has it:
-
-    - `settings`: a mapping of all that decides how the agent plays, or `None`. It is stored with the run, and must be
-      the same on resume. A function in it is known by its name and its code.
-    - `locations`: a mapping of names to the URLs and paths that the agent uses, which are not settings.
-    - `free`: true if the agent spends no tokens and no money.
-    - `metered`: true if the agent reports every request that it makes. False if it cannot know them, so that caps on
-      tokens and cost are refused.
-    - `priced`: false if the agent cannot tell what its requests cost, so that a cap on cost is refused.
-    - `cost_of(usage)`: the dollars that a request of this `Usage` would cost, or `None`. A sweep estimates with it.
-    - `check()`: raises `SetupError` if the agent cannot play at all. It is called before anything is recorded.
-    - `check_env(env)`: raises `SetupError` if the agent cannot play this env, which is inside `VisualMemory` and not
-      yet reset. It too is called before anything is recorded.
-    - `stage` and `at_stage(name)`: the agent's ablation stage or `None`, and a copy of the agent at another stage.
-    - `choose_renderer(given)`: the renderer of a run that names this one, or `None`. It raises `SetupError` to refuse.
-    - `folder_argument`: the name of an argument whose default, in a sweep, is the folder of the sweep's file.
-    - `describe_settings(describer)`: in place of `settings`, for an agent whose settings name files in its own way.
-    - `with_earlier_defaults()`: a copy of the agent with the defaults that runs had before `run.json` recorded
-      `coordinates`. Such a run is compared with that copy, and resumed by it.
-    - `interface(env)`: a mapping with the `prompt` and the `tools` that the model gets in this env, and the
-      `objective`, which is the task's own text inside that prompt, or `None`. It may also have `coordinates`.
-    """
+    """Anything that can play an episode. `BaseAgent` lists the other members that it may have."""
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         """Step `env`, which is already reset or replayed, until the episode ends; return early to give up."""

@@ -11,6 +11,7 @@ from typing import Any, Self
 import gymnasium as gym
 from pydantic import ValidationError
 
+from vista_agents.base import BaseAgent
 from vista_agents.harness import Harness
 from vista_agents.messages import Tool
 from vista_agents.prompt import standard_prompt
@@ -25,7 +26,7 @@ from vista_agents.tools.stages import Switches, find_stage
 MAX_PROMPT_BYTES = 1 << 20
 
 
-class ToolAgent:
+class ToolAgent(BaseAgent):
     """The settings that decide what a model is told and which tools it gets. A subclass adds `play`.
 
     Args:
@@ -75,7 +76,7 @@ class ToolAgent:
         return self._coordinates or default_units(name if isinstance(name, str) else None)
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:  # type: ignore[override]
         """All that decides what the model gets. It is stored with the run, and holds no credential."""
         settings = {**self.switches.as_settings(), "objective": self.objective, "prompt": self._own_prompt}
         if self.coordinates != "pixels":  # Runs from before this setting had pixels, and must compare as equal.

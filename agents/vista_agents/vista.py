@@ -73,7 +73,7 @@ class VistaAgent(ToolAgent):
         super().__init__(**settings)
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:  # type: ignore[override]
         model = self.model
         own: dict[str, Any] = {
             "model": model.name,
@@ -83,11 +83,11 @@ class VistaAgent(ToolAgent):
         return own | ({"built_with": model.built_with} if model.built_with else {}) | super().settings
 
     @property
-    def locations(self) -> dict[str, str]:
+    def locations(self) -> dict[str, str]:  # type: ignore[override]
         return self.model.endpoint.locations
 
     @property
-    def priced(self) -> bool:
+    def priced(self) -> bool:  # type: ignore[override]
         return self.model.priced
 
     def cost_of(self, usage: Usage) -> float | None:

@@ -17,7 +17,7 @@ from vista_gym.runs.folder import Manifest
 from vista_gym.runs.records import Result
 from vista_gym.runs.spec import Budgets, Settings
 from vista_gym.suites.browser.chromium import FLAGS
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b> & [red]"
 PROGRAMS = {"chromium": "chromium", "firefox": "firefox-esr"}

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 type Grid = NDArray[np.uint8]
 

@@ -18,7 +18,7 @@ from vista_gym.arc.local import LocalGame, Position
 from vista_gym.memory.views import picture_of, view_for
 from vista_gym.names import unknown
 from vista_gym.scoring import rhae
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 from vista_renderers import make_renderer
 from vista_renderers.composite import is_scheduled
 

@@ -15,7 +15,7 @@ from vista_agents.storage.files import read_text
 from vista_gym import games
 from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES, PublicGame, source_hash
 from vista_gym.names import unknown
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 type Folder = str | os.PathLike[str]
 

@@ -13,7 +13,7 @@ from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.arc.engine import CLICK, RESET, SIDE, GameError, Outcome
 from vista_gym.arc.scorecard import Scorecard
 from vista_gym.names import unknown
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 _SHARED_CARD_ADVICE = (
     "The card must still be open, ARC_SCORECARD_ID must hold all that `card.open()` returned, since the bare id "

@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from vista_agents.base import BaseAgent
 from vista_agents.protocols import Context, Controls, SetupError, Stop
 from vista_agents.tools.stack import find_controls, find_memory
 from vista_gym.arc.controls import legal_actions
@@ -33,7 +34,7 @@ HINTS = {
 REPLAY, QUIT = "tab", "escape"
 
 
-class HumanAgent:
+class HumanAgent(BaseAgent):
     """Shows an ARC game in a window, and plays its keys and clicks.
 
     An action that is not legal now, or a click off the board, is ignored and costs nothing, as it does for a model.

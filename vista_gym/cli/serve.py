@@ -35,8 +35,8 @@ def command(
     **settings: Any,
 ) -> None:
     """Serve the ARC HTTP API, and record each play as a run."""
-    from vista_gym.arc.server import client_variables
-    from vista_gym.runs.serving import serve
+    from vista_gym.serving.serve import serve
+    from vista_gym.serving.server import client_variables
 
     def show(folder: Path, result: Result) -> None:
         typer.echo(f"{folder.parent.name}/{folder.name}: {result.end_reason}: {describe(result)}", err=True)

@@ -25,7 +25,7 @@ AGENTS = {
     "policy": "vista_agents.baselines.policy:PolicyAgent",
     "claude-code": "vista_agents.clis.claude_code:ClaudeCodeAgent",
     "codex": "vista_agents.clis.codex:CodexAgent",
-    "command": "vista_gym.runs.command:CommandAgent",
+    "command": "vista_gym.serving.command:CommandAgent",
     "mcp": "vista_agents.mcp_server:McpAgent",
 }
 """The short names. A class that is not here may give itself one, as its own `short_name`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -24,9 +24,8 @@ from vista_gym.runs.identity import canonical, digest
 from vista_gym.runs.meter import Spending
 from vista_gym.runs.records import FORMAT, GAME_FIELDS, Record, Result
 from vista_gym.runs.spec import RunSpec, Settings, StoredSpec
-from vista_gym.runs.usage import UsageRow, UsageTable, read_usage
 from vista_gym.suites.registry import find_suite
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 RESULT, TRANSCRIPT = "result.json", "transcript.jsonl"
 RUN_FILES = (RESULT, TRANSCRIPT, *FILES.values(), MANIFEST, MEMORY)
@@ -165,7 +164,7 @@ class RunFolder:
     @property
     def result(self) -> Result:
         """The stored result or, for a run that is under way or was killed, the result so far."""
-        return self._stored_result() or Result.of(self.memory, self.task, self.spending().result_fields())
+        return self.stored_result() or Result.of(self.memory, self.task, self.spending().result_fields())
 
     def spending(self) -> Spending:
         """The requests and time that the transcript records."""
@@ -173,7 +172,7 @@ class RunFolder:
 
     def result_disagreement(self) -> str | None:
         """How `result.json` differs from the result that the memory gives, if it does."""
-        if (claimed := self._stored_result()) is not None:
+        if (claimed := self.stored_result()) is not None:
             shown = Result.of(self.memory, self.task, {})
             for name in GAME_FIELDS:
                 if canonical(says := getattr(claimed, name)) != canonical(gives := getattr(shown, name)):
@@ -182,7 +181,7 @@ class RunFolder:
 
     def disagreement(self) -> str | None:
         """How the memory, the transcript and the result contradict each other, if they do."""
-        spent, result = self.spending(), self._stored_result()
+        spent, result = self.spending(), self.stored_result()
         if not (self.folder / MEMORY).exists():
             return f"{MEMORY} is missing."
         turns = self.memory.history(-1)
@@ -207,7 +206,8 @@ class RunFolder:
         if problem := self.disagreement():
             raise SetupError(f"The files in {self.folder} disagree: {problem} Restore them, or use another folder.")
 
-    def _stored_result(self) -> Result | None:
+    def stored_result(self) -> Result | None:
+        """What `result.json` holds, if the run has stopped."""
         try:
             result = Result.read(self.folder / RESULT)
         except FileNotFoundError:
@@ -224,19 +224,6 @@ class RunFolder:
         """A record for each call that the model made."""
         fields = ToolCall.__dataclass_fields__
         return [ToolCall(**{key: event[key] for key in fields}) for event in self.transcript.events("tool")]
-
-    @property
-    def usage(self) -> list[UsageRow]:
-        """A row for each model request. Their tokens, cost and seconds add up to the result's."""
-        return self.usage_table(self.turns).rows
-
-    def usage_table(self, turns: Sequence[Turn]) -> UsageTable:
-        """`usage` and the refused calls, for a caller that has read the turns."""
-        seconds = result.seconds if (result := self._stored_result()) else None
-        try:
-            return read_usage(self.transcript, turns, metered=self.manifest.metered, total_seconds=seconds)
-        except (AttributeError, KeyError, TypeError) as error:
-            raise ValueError(f"{self.transcript.path} has a damaged record of usage or time: {error!r}.") from None
 
     def notes(self, turn: int = -1) -> NotesAt:
         """The model's notes as they stood when it left that turn."""

@@ -14,7 +14,7 @@ from vista_agents.storage.files import read_text, write_json
 from vista_agents.storage.secrets import blank
 from vista_gym.memory.reader import Memory
 from vista_gym.suites.registry import find_suite
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 FORMAT = 2
 """Of `run.json` and `plan.json`."""

@@ -19,7 +19,7 @@ from vista_gym.memory.replay import each_turn
 from vista_gym.memory.store import SqliteStore, Store
 from vista_gym.runs.meter import Meter
 from vista_gym.runs.records import Result
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 from vista_gym.wrappers.visual_memory import VisualMemory
 
 ONE_EPISODE = (

@@ -41,7 +41,7 @@ from vista_gym.runs.records import FORMAT, Result
 from vista_gym.runs.referee import Referee, RunContext, RunMemory, game_error
 from vista_gym.runs.signals import ending_on_time, watching_signals
 from vista_gym.runs.spec import RunSpec, StoredSpec, describe_differences
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 from vista_gym.wrappers.stack import task_of
 from vista_gym.wrappers.visual_memory import VisualMemory
 

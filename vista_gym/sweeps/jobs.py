@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from vista_gym.outputs.conditions import assign_conditions
 from vista_gym.runs import format1
-from vista_gym.runs.conditions import assign_conditions
 from vista_gym.runs.finding import PLAN, Entry, PlanFile, PlannedRun, read_entry
 from vista_gym.runs.folder import keep_earlier_defaults
 from vista_gym.runs.identity import canonical, digest, flatten, shorten

@@ -9,7 +9,7 @@ import gymnasium as gym
 from vista_agents.tools.stack import layers, owner_of
 from vista_gym.memory.turn import plain
 from vista_gym.suites.registry import suite_of
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 from vista_renderers import Renderer, renderer_spec
 
 

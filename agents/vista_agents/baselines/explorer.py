@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from vista_agents.base import BaseAgent
 from vista_agents.baselines.board import Board, BoardReader, StepCounters, targets
 from vista_agents.protocols import Context
 from vista_agents.tools.stack import find_memory
@@ -22,7 +23,7 @@ TRIALS = 2
 """How many times a kind of move must do nothing, or a move must lose, before the explorer believes it."""
 
 
-class ExplorerAgent:
+class ExplorerAgent(BaseAgent):
     """Explores an ARC game's states, as told apart in the observation. It has no idea of a goal.
 
     Of `info` it reads `state`, `levels_completed` and `available_actions`. Its moves depend only on the seed and on

@@ -82,15 +82,15 @@ class CliAgent(ToolAgent, ABC):
     def adapter(self, process: CliProcess) -> CliAdapter: ...
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:  # type: ignore[override]
         return {"model": self.model, "effort": self.effort} | super().settings
 
     @property
-    def locations(self) -> dict[str, str]:
+    def locations(self) -> dict[str, str]:  # type: ignore[override]
         return self.endpoint.locations
 
     @property
-    def priced(self) -> bool:
+    def priced(self) -> bool:  # type: ignore[override]
         return self.cost_of(Usage()) is not None
 
     def cost_of(self, usage: Usage) -> float | None:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.arc_client import Client
 from tests.support.arc_games import write_game
-from vista_gym.runs.serving import serve
+from vista_gym.serving.serve import serve
 
 
 @pytest.fixture

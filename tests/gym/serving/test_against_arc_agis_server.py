@@ -10,8 +10,8 @@ import vista_gym
 from tests.support.arc_client import runs_in
 from tests.support.arc_server import arc_server
 from tests.support.shared import GAMES, GAMES_DIR, TRACES, load_trace, needs_games, needs_shared
-from vista_gym.arc.competition import ACTIONS
-from vista_gym.runs.serving import serve
+from vista_gym.serving.competition import ACTIONS
+from vista_gym.serving.serve import serve
 
 
 def play(url, plays, empty):

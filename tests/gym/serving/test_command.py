@@ -16,7 +16,7 @@ import vista_gym
 from tests.support.shared import ROOT
 from vista_agents import SetupError
 from vista_gym import Run, RunSpec
-from vista_gym.runs import command, program
+from vista_gym.serving import command, program
 
 PYTHON = [sys.executable, "-S"]
 CRASH_IN_A_THREAD = "import threading; t = threading.Thread(target=lambda: 1 / 0); t.start(); t.join()"

@@ -17,9 +17,9 @@ import vista_gym
 from tests.support.arc_client import Client, runs_in
 from tests.support.arc_games import write_game
 from vista_gym import games
-from vista_gym.runs.conditions import assign_conditions
+from vista_gym.outputs.conditions import assign_conditions
 from vista_gym.runs.finding import find_entries
-from vista_gym.runs.serving import serve
+from vista_gym.serving.serve import serve
 from vista_renderers import make_renderer
 
 RESET, LOSE, DOWN, RIGHT, BREAK = 0, 1, 2, 4, 5

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vista_agents.storage.files import write_file
+from vista_gym.outputs.breakdown import Breakdown
 from vista_gym.outputs.reports.rows import Row, natural
+from vista_gym.outputs.usage import usage_of
 from vista_gym.outputs.viewer.stamps import stamp_of
-from vista_gym.runs.breakdown import Breakdown
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Record
 
@@ -47,7 +48,7 @@ def read_breakdowns(rows: Sequence[Row], out: Path | None, which: str) -> tuple[
             try:
                 with RunFolder(row.entry.folder) as run:
                     turns = run.turns
-                    current[row.key] = stamp, Breakdown.of(run, turns, run.usage_table(turns), deadline)
+                    current[row.key] = stamp, Breakdown.of(run, turns, usage_of(run, turns), deadline)
             except TimeoutError:
                 unread += 1
             except (OSError, ValueError, LookupError, TypeError):  # It is damaged, and counts among those not read.

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from PIL import Image
 
 from vista_agents.tools.results import spread
+from vista_gym.outputs.conditions import make_labels
 from vista_gym.outputs.reports import plots
 from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.video import frame_image
 from vista_gym.outputs.viewer.pages import render_template
-from vista_gym.runs.conditions import make_labels
 from vista_gym.runs.folder import RunFolder
 
 FOLDER = "figures"

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vista_gym.names import unknown
+from vista_gym.outputs.conditions import Condition
 from vista_gym.outputs.reports.rows import Pool, Row, natural
-from vista_gym.runs.conditions import Condition
 from vista_gym.suites.registry import find_suite
 
 RESAMPLES = 10_000

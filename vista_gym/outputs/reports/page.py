@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from vista_gym.outputs.breakdown import Breakdown
 from vista_gym.outputs.reports import plots, words
 from vista_gym.outputs.reports.curves import Figures
 from vista_gym.outputs.reports.figures import RESAMPLES, Section
@@ -15,7 +16,6 @@ from vista_gym.outputs.reports.replays import Links, pair_runs
 from vista_gym.outputs.reports.rows import Row
 from vista_gym.outputs.reports.usage import ConditionUsage
 from vista_gym.outputs.viewer.pages import fill_page
-from vista_gym.runs.breakdown import Breakdown
 
 STACK_BELOW = 1100
 """The width in pixels at which the tables' rows become blocks."""

@@ -12,13 +12,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from vista_gym.runs.breakdown import unreadable_answers
-from vista_gym.runs.conditions import Condition, assign_conditions
+from vista_gym.outputs.breakdown import unreadable_answers
+from vista_gym.outputs.conditions import Condition, assign_conditions
 from vista_gym.runs.finding import Entry
 from vista_gym.runs.folder import Manifest, RunFolder, record_files
 from vista_gym.suites.record import Question
 from vista_gym.suites.registry import find_suite
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 
 class Pool(NamedTuple):

@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from vista_agents.tools.results import spread
+from vista_gym.outputs.breakdown import CONTEXT_POINTS, Breakdown, ContextSize, LevelUsage
 from vista_gym.outputs.reports.figures import Summary
 from vista_gym.outputs.viewer.usage_panel import ContextPlot, plot_context
-from vista_gym.runs.breakdown import CONTEXT_POINTS, Breakdown, ContextSize, LevelUsage
 from vista_gym.runs.records import Result
 
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vista_gym.memory.turn import Turn
+from vista_gym.outputs.conditions import assign_conditions
 from vista_gym.outputs.viewer.packing import game_name, pack_run
 from vista_gym.outputs.viewer.page import PACKAGE, SCRIPTS
 from vista_gym.outputs.viewer.pages import fill_page
 from vista_gym.outputs.viewer.stamps import stamp_of
 from vista_gym.outputs.viewer.turns import game_move
-from vista_gym.runs.conditions import assign_conditions
 from vista_gym.runs.finding import Entry
 from vista_gym.runs.folder import RunFolder
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.turn import Turn
+from vista_gym.outputs.breakdown import unreadable_answers
 from vista_gym.outputs.viewer import blobs as limits
 from vista_gym.outputs.viewer.blobs import Blobs, PageFull
 from vista_gym.outputs.viewer.cards import TURNS_PER_BLOB, Cards
@@ -16,7 +17,6 @@ from vista_gym.outputs.viewer.frames import pack_grids, pack_stills
 from vista_gym.outputs.viewer.painters import Painter
 from vista_gym.outputs.viewer.turns import describe_turns, game_marks
 from vista_gym.outputs.viewer.usage_panel import UsagePanel
-from vista_gym.runs.breakdown import unreadable_answers
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Result
 from vista_gym.suites.record import mean_of_repeats

@@ -13,8 +13,8 @@ from typing import Any
 import jinja2
 
 from vista_agents.storage.files import replacing
+from vista_gym.outputs.repeats import STUCK_ACTIONS
 from vista_gym.outputs.viewer import axes, formats
-from vista_gym.runs.repeats import STUCK_ACTIONS
 
 
 @cache

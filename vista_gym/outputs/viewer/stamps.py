@@ -8,7 +8,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from vista_gym.runs import breakdown, repeats, usage
+from vista_gym.outputs import breakdown, repeats, usage
 from vista_gym.runs.folder import record_files
 
 

@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from vista_gym.memory.turn import Turn
+from vista_gym.outputs.breakdown import Breakdown, ContextSize, context_sizes, sum_of_part
+from vista_gym.outputs.usage import usage_of
 from vista_gym.outputs.viewer.axes import Axis
-from vista_gym.runs.breakdown import Breakdown, ContextSize, context_sizes, sum_of_part
 from vista_gym.runs.folder import RunFolder
 
 LISTED_STRETCHES = 5
@@ -52,7 +53,7 @@ class UsagePanel:
     """A run's usage as its page shows it."""
 
     def __init__(self, run: RunFolder, turns: Sequence[Turn], deadline: float) -> None:
-        table = run.usage_table(turns)
+        table = usage_of(run, turns)
         self.breakdown = Breakdown.of(run, turns, table, deadline)
         self._rows, self._turns, self._result = table.rows, turns, run.result
 

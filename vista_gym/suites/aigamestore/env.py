@@ -17,7 +17,7 @@ from vista_gym.suites.aigamestore.libraries import copies_for
 from vista_gym.suites.aigamestore.suite import HUMAN_MEDIANS
 from vista_gym.suites.browser import TICKS_PER_SECOND, BrowserEnv, Outcome, Page, Site
 from vista_gym.suites.data import data_folder
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 DECISIONS = 120
 SEGMENT_TICKS = TICKS_PER_SECOND // SEGMENTS

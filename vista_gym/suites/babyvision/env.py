@@ -21,7 +21,7 @@ from vista_gym.names import unknown
 from vista_gym.suites.babyvision.items import find_data, read_items, read_picture
 from vista_gym.suites.babyvision.judge import Judge
 from vista_gym.suites.babyvision.matching import last_boxed, matches
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 MAX_ANSWER = 1000
 

@@ -12,7 +12,7 @@ from vista_gym.suites.gameworld.catalog import Catalog, Game, Goal, read
 from vista_gym.suites.gameworld.controls import Act, GameWorldControls
 from vista_gym.suites.gameworld.inputs import perform
 from vista_gym.suites.gameworld.scoring import State, make_scorer, value_at
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 
 READY_SECONDS = 60
 POLL_TICKS = 6

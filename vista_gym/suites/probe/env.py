@@ -15,7 +15,7 @@ from vista_gym.suites.probe import generated, official
 from vista_gym.suites.probe.controls import ProbeControls
 from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Answer, Item
 from vista_gym.suites.probe.suite import DEFAULT_QUESTIONS
-from vista_gym.suites.task import Task
+from vista_gym.task import Task
 from vista_renderers import make_renderer
 from vista_renderers.grid import SIDE, seeded, uniform
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from vista_agents.base import BaseAgent
 from vista_agents.baselines.policy import PolicyAgent
 from vista_agents.protocols import Context, SetupError
 from vista_agents.tools.stack import find_memory
@@ -26,7 +27,7 @@ FEWEST_TILES = 12
 _DISTANCES = np.square(PALETTE.astype(int)[:, None] - PALETTE).sum(axis=2)
 
 
-class ReaderAgent:
+class ReaderAgent(BaseAgent):
     """Answers the probe with no model. It knows how the view draws when undamaged, and takes the nearest match."""
 
     free = True

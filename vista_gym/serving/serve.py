@@ -17,17 +17,17 @@ from vista_agents.protocols import Context, SetupError, Stop
 from vista_agents.storage.files import write_json
 from vista_agents.storage.secrets import blank
 from vista_gym.arc.catalog import BUILT_IN_GAMES
-from vista_gym.arc.competition import FAILED, CardDetails, Competition, Ending, ListedGame, Play, Refusal
 from vista_gym.arc.files import games_on_disk
-from vista_gym.arc.server import LOOPBACK, listening
 from vista_gym.registration import resolve_arc_games
 from vista_gym.runs.agents import AgentSpec
 from vista_gym.runs.envs import Env
 from vista_gym.runs.identity import Describer, digest
 from vista_gym.runs.records import Result
-from vista_gym.runs.remote import RemoteAgent, RemotePlay, list_game
 from vista_gym.runs.runner import check_env, run_spec
 from vista_gym.runs.spec import RunSpec
+from vista_gym.serving.competition import FAILED, CardDetails, Competition, Ending, ListedGame, Play, Refusal
+from vista_gym.serving.remote import RemoteAgent, RemotePlay, list_game
+from vista_gym.serving.server import LOOPBACK, listening
 from vista_gym.suites.record import Game
 from vista_gym.wrappers.stack import task_of
 

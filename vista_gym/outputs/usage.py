@@ -11,6 +11,7 @@ from typing import NamedTuple
 from vista_agents.messages import Usage
 from vista_agents.storage.transcript import Transcript
 from vista_gym.memory.turn import Turn
+from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.meter import charged_events, usage_in
 
 
@@ -66,6 +67,15 @@ class _Request:
             return is_reported or not self.tools
         is_lacking = self.usage is None if kind == "usage" else not self.has_reply
         return is_lacking and turn == self.turn and not self.tools
+
+
+def usage_of(run: RunFolder, turns: Sequence[Turn]) -> UsageTable:
+    """A run's requests and refused calls, for a caller that has read its turns."""
+    seconds = result.seconds if (result := run.stored_result()) else None
+    try:
+        return read_usage(run.transcript, turns, metered=run.manifest.metered, total_seconds=seconds)
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"{run.transcript.path} has a damaged record of usage or time: {error!r}.") from None
 
 
 def read_usage(

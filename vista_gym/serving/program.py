@@ -15,7 +15,7 @@ from dotenv import dotenv_values
 from vista_agents.clis.process import ProcessGroup
 from vista_agents.protocols import SetupError
 from vista_agents.storage.secrets import blank, is_secret, remember_secret
-from vista_gym.arc.server import ANY_KEY, LOOPBACK, client_variables
+from vista_gym.serving.server import ANY_KEY, LOOPBACK, client_variables
 
 LOG = "output.log"
 MAX_LOG_BYTES = 16 << 20

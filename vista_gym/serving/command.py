@@ -13,12 +13,12 @@ from typing import Any
 
 from vista_agents.protocols import Context, SetupError, Stop
 from vista_agents.storage.secrets import BLANK, is_secret, remember_secret
-from vista_gym.arc.competition import FAILED, CardDetails, Competition, Ending, ListedGame, Play, Refusal
-from vista_gym.arc.server import listening
 from vista_gym.runs.envs import Env
 from vista_gym.runs.identity import AnchoredPath, Describer, folder_digest
-from vista_gym.runs.program import LOG, SERVER_VARIABLES, Program, check_dotenv, own_environment, running
-from vista_gym.runs.remote import RemoteAgent, RemotePlay, list_game
+from vista_gym.serving.competition import FAILED, CardDetails, Competition, Ending, ListedGame, Play, Refusal
+from vista_gym.serving.program import LOG, SERVER_VARIABLES, Program, check_dotenv, own_environment, running
+from vista_gym.serving.remote import RemoteAgent, RemotePlay, list_game
+from vista_gym.serving.server import listening
 
 EXIT_SECONDS = 10.0
 """How long a program has to close its scorecard and exit, once its run is over."""

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from vista_gym.memory.turn import Turn
+from vista_gym.outputs.repeats import Repeats, find_repeats
+from vista_gym.outputs.usage import UsageRow, UsageTable
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Record, Result
-from vista_gym.runs.repeats import Repeats, find_repeats
-from vista_gym.runs.usage import UsageRow, UsageTable
 from vista_gym.suites.registry import find_suite
 
 CONTEXT_POINTS = 100

@@ -18,9 +18,9 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from vista_agents.storage.secrets import blank, remember_secret
-from vista_gym.arc.competition import FAILED, INVALID, CardDetails, Command, Competition, Refusal
 from vista_gym.arc.controls import ACTION_NAMES
 from vista_gym.arc.engine import CLICK, SIDE
+from vista_gym.serving.competition import FAILED, INVALID, CardDetails, Command, Competition, Refusal
 
 LOOPBACK = "127.0.0.1"
 LOCAL_NAMES = (LOOPBACK, "localhost")

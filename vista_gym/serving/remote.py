@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from vista_agents.base import BaseAgent
 from vista_agents.protocols import Context, SetupError, Stop
 from vista_agents.storage.files import read_text
 from vista_gym.arc.catalog import BUILT_IN_GAMES
-from vista_gym.arc.competition import FAILED, INVALID, Command, ListedGame, Observation, Refusal, Step
 from vista_gym.arc.controls import ACTION_NAMES
 from vista_gym.arc.engine import CLICK, RESET
 from vista_gym.arc.env import ArcEnv
@@ -23,6 +23,7 @@ from vista_gym.arc.files import MAX_FILE_BYTES, games_folder, scan_games
 from vista_gym.memory.replay import each_turn
 from vista_gym.memory.views import view_for
 from vista_gym.runs.envs import Env
+from vista_gym.serving.competition import FAILED, INVALID, Command, ListedGame, Observation, Refusal, Step
 from vista_gym.wrappers.stack import renderer_of
 from vista_renderers import RawGrid, Renderer, make_renderer, views_of
 
@@ -30,7 +31,7 @@ POLL_SECONDS = 0.1
 """How often a run that is waiting for its client looks at its budgets."""
 
 
-class RemoteAgent:
+class RemoteAgent(BaseAgent):
     """The optional members of any agent that plays over the ARC API, which carries only grids and no token counts."""
 
     metered = False

@@ -19,11 +19,11 @@ from tests.support.toys import Follower, Projector
 from vista_agents import VistaAgent
 from vista_agents.storage.transcript import Transcript
 from vista_gym import Run
-from vista_gym.runs.breakdown import Breakdown
+from vista_gym.outputs.breakdown import Breakdown
+from vista_gym.outputs.usage import read_usage, usage_of
 from vista_gym.runs.meter import Spending
-from vista_gym.runs.usage import read_usage
 
-STORED = Path(__file__).parent / "stored" / "format-1"
+STORED = Path(__file__).parents[1] / "runs" / "stored" / "format-1"
 WIN = solution("gen-slide")
 AMOUNTS = ("tokens", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost", "seconds")
 
@@ -35,7 +35,7 @@ def total(rows, name):
 
 def breakdown(folder):
     with Run.open(folder) as run:
-        return Breakdown.of(run, run.turns, run.usage_table(run.turns))
+        return Breakdown.of(run, run.turns, usage_of(run, run.turns))
 
 
 def assert_it_adds_up(folder):

@@ -1,0 +1,93 @@
+"""`BaseAgent`: all that a run may ask of an agent, with a default for everything but `play`."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import gymnasium as gym
+
+from vista_agents.messages import Usage
+from vista_agents.protocols import Agent, Context, SetupError
+
+
+class BaseAgent(ABC):
+    """An agent. Subclass it, or give any object a `play` and whichever other members it needs."""
+
+    settings: Mapping[str, Any] | None = None
+    """JSON values that decide how it plays. Without them, an object cannot be matched with a stored run."""
+    locations: Mapping[str, Any] = MappingProxyType({})
+    """The URLs and folders that it uses and that are no settings, by name."""
+    free: bool = False
+    """Whether it spends nothing. Otherwise the tokens and cost of an agent that reports none are unknown."""
+    metered: bool | None = None
+    """True if it reports every request. False if it cannot, so that caps on tokens and cost are refused."""
+    priced: bool = True
+    """Whether it knows what its requests cost. If not, a cap on cost is refused."""
+    stage: str | None = None
+    """Its own stage, for a run that names none."""
+    short_name: str | None = None
+    """Its name in runs and reports, in place of `module:Class`. A subclass does not inherit it."""
+    folder_argument: str | None = None
+    """The name of an argument whose default, in a sweep, is the folder of the sweep's file."""
+    names_files: bool = True
+    """Whether a text among its settings may name a file or folder. If not, only a `Path` does."""
+
+    @abstractmethod
+    def play(self, env: gym.Env[Any, Any], context: Context) -> None:
+        """Step `env`, which is already reset or replayed, until the episode ends; return early to give up."""
+
+    def cost_of(self, usage: Usage) -> float | None:
+        """The dollars that one request would cost, or `None` at an unknown price. A sweep estimates with it."""
+        raise NotImplementedError
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `SetupError` if it cannot play at all. Nothing has been recorded yet."""
+
+    def check_env(self, env: gym.Env[Any, Any]) -> None:  # noqa: B027
+        """Raise `SetupError` if it cannot play this env, which is inside `VisualMemory` and not yet reset."""
+
+    def at_stage(self, stage: str) -> Agent:
+        """The agent as it plays at this stage."""
+        return self
+
+    def choose_renderer(self, given: Any) -> Any:
+        """The renderer of a run that names this one, or `None`. Raise `SetupError` to refuse it."""
+        return given
+
+    def interface(self, env: gym.Env[Any, Any]) -> Mapping[str, Any]:
+        """The `prompt` and `tools` that its model gets in this env, the prompt's `objective`, and `coordinates`."""
+        return {}
+
+    def with_earlier_defaults(self) -> Agent:
+        """The agent that resumes a run whose `run.json` has no `coordinates`."""
+        return self
+
+
+class _Adapted(BaseAgent):
+    """A plain object's members, with the defaults for those that it lacks."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        members = {name: getattr(agent, name) for name in vars(BaseAgent) if name[0] != "_" and hasattr(agent, name)}
+        if "at_stage" not in members:  # Then its `stage` means something else.
+            members.pop("stage", None)
+        for name, member in members.items():
+            is_method = callable(getattr(BaseAgent, name))
+            if callable(member) == is_method and (name not in ("settings", "locations") or isinstance(member, Mapping)):
+                setattr(self, name, member)
+
+    def play(self, env: gym.Env[Any, Any], context: Context) -> None:
+        return self._agent.play(env, context)
+
+
+def as_base_agent(agent: Any) -> BaseAgent:
+    """Any object with `play`, as a `BaseAgent`. Raises `SetupError` for anything else."""
+    if isinstance(agent, type) or not callable(play := getattr(agent, "play", None)):
+        raise SetupError(f"An agent is an object with a method play(env, context), which {agent!r} is not.")
+    if inspect.isgeneratorfunction(play) or inspect.isasyncgenfunction(play):
+        raise SetupError(f"{type(agent).__name__}'s play() yields. It must step the env itself, and return.")
+    return agent if isinstance(agent, BaseAgent) else _Adapted(agent)

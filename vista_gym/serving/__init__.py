@@ -1,0 +1,1 @@
+"""Other programs as players: the ARC API server, its rules, and the `command` agent."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -12,6 +14,17 @@ import gymnasium as gym
 
 from vista_agents.messages import Usage
 from vista_agents.protocols import Agent, Context, SetupError
+
+NO_SETTINGS: Mapping[str, Any] = MappingProxyType({})
+"""The `settings` of an agent that always plays the same way."""
+
+
+@dataclass(frozen=True)
+class Named:
+    """Among an agent's settings: a function without `settings`, which runs and reports call by this name."""
+
+    name: str
+    function: Callable[..., Any]
 
 
 class BaseAgent(ABC):
@@ -21,6 +34,8 @@ class BaseAgent(ABC):
     """JSON values that decide how it plays. Without them, an object cannot be matched with a stored run."""
     locations: Mapping[str, Any] = MappingProxyType({})
     """The URLs and folders that it uses and that are no settings, by name."""
+    sources: Sequence[str | tuple[Path, str]] = ()
+    """More of the user's code that it runs: modules by name, or another program's as its folder and module."""
     free: bool = False
     """Whether it spends nothing. Otherwise the tokens and cost of an agent that reports none are unknown."""
     metered: bool | None = None
@@ -91,3 +106,8 @@ def as_base_agent(agent: Any) -> BaseAgent:
     if inspect.isgeneratorfunction(play) or inspect.isasyncgenfunction(play):
         raise SetupError(f"{type(agent).__name__}'s play() yields. It must step the env itself, and return.")
     return agent if isinstance(agent, BaseAgent) else _Adapted(agent)
+
+
+def folder_argument_of(factory: Any) -> str | None:
+    """The `folder_argument` of an agent's class, or of a function that makes agents, before any is made."""
+    return getattr(factory, "folder_argument", BaseAgent.folder_argument)

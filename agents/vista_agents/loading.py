@@ -50,4 +50,20 @@ def load(reference: str) -> Any:
         names = [known for known in vars(module) if not known.startswith("_")]
         near = get_close_matches(name, names, cutoff=0.5)
         hint = f"Did you mean {' or '.join(near)}?" if near else f"It has {', '.join(names[:30]) or 'nothing'}."
-        raise SetupError(f"{module.__name__} has no {name!r}. {hint}") from None
+        raise SetupError(f"{reference} names nothing: {module.__name__} has no {name!r}. {hint}") from None
+
+
+def full_name(reference: str) -> str:
+    """The one name of what `module:name` names, however it is reached: that of its definition, if it has one."""
+    home = qualified_name(found := load(reference))
+    return home if hasattr(found, "__qualname__") and "<" not in home else reference.strip()
+
+
+def qualified_name(thing: Any) -> str:
+    """`module:Name` of a function, a class, or an object's class.
+
+    >>> qualified_name(len), qualified_name(n for n in range(3))
+    ('builtins:len', 'builtins:generator')
+    """
+    named = thing if hasattr(thing, "__qualname__") and hasattr(thing, "__module__") else type(thing)
+    return f"{named.__module__}:{named.__qualname__}"

@@ -13,13 +13,15 @@ from pydantic import ValidationError
 
 from vista_agents.base import BaseAgent
 from vista_agents.harness import Harness
+from vista_agents.loading import qualified_name
 from vista_agents.messages import Tool
 from vista_agents.prompt import standard_prompt
 from vista_agents.protocols import Context, Controls, SetupError, brief_of
 from vista_agents.storage.files import read_text
 from vista_agents.tools.action_tool import ActionTool
-from vista_agents.tools.catalog import UserTools, load_tools, offered_tools
+from vista_agents.tools.catalog import UserTools, load_tools, offered_tools, tool_names
 from vista_agents.tools.coordinates import Units, checked_units, default_units
+from vista_agents.tools.definition import ToolDefinition
 from vista_agents.tools.stack import find_controls, find_memory
 from vista_agents.tools.stages import Switches, find_stage
 
@@ -39,6 +41,8 @@ class ToolAgent(BaseAgent):
         **switches: Any of the `Switches`. They override the stage.
     """
 
+    names_files = False
+
     def __init__(
         self,
         *,
@@ -52,6 +56,9 @@ class ToolAgent(BaseAgent):
         self.stage = stage
         self.objective = objective
         self.tools = load_tools(tools)
+        self._named_tools = {tool.name: name for name in tool_names(tools) for tool in load_tools(name)}
+        self.sources = tuple(self._named_tools.values())
+        self._prompt_file = prompt
         self._own_prompt = None if prompt is None else _read_prompt(Path(prompt).expanduser())
         self._coordinates = None if coordinates is None else checked_units(coordinates)
         self._overrides = switches
@@ -82,8 +89,12 @@ class ToolAgent(BaseAgent):
         if self.coordinates != "pixels":  # Runs from before this setting had pixels, and must compare as equal.
             settings["coordinates"] = self.coordinates
         if self.tools:
-            settings["tools"] = [asdict(tool.tool) | {"handler": tool.handler} for tool in self.tools]
+            settings["tools"] = [asdict(tool.tool) | {"handler": self._handler_of(tool)} for tool in self.tools]
         return settings
+
+    @property
+    def locations(self) -> dict[str, Any]:  # type: ignore[override]
+        return {} if self._prompt_file is None else {"prompt": self._prompt_file}
 
     def at_stage(self, stage: str) -> Self:
         """This agent at another stage. Switches that were set one by one still apply."""
@@ -122,6 +133,10 @@ class ToolAgent(BaseAgent):
         harness = Harness(env, self.switches, context.transcript, self.tools, self.coordinates)
         harness.check_view(context.observation, context.info)
         return harness
+
+    def _handler_of(self, tool: ToolDefinition) -> Any:
+        """A tool that was given by name is known by its source. Any other handler must have `settings` of its own."""
+        return qualified_name(tool.handler) if tool.name in self._named_tools else tool.handler
 
     def _objective_in(self, controls: Controls) -> str | None:
         return self.objective or brief_of(controls).objective or None

@@ -131,6 +131,15 @@ def renderer_spec(renderer: RendererLike) -> dict[str, Any]:
     )
 
 
+def factories_in(spec: object) -> Iterator[Factory]:
+    """The class or function behind each known name in a spec, at any depth."""
+    if isinstance(spec, Mapping) and isinstance(name := spec.get("name"), str):
+        with suppress(ValueError):
+            yield _factory(name)
+    for inner in spec.values() if isinstance(spec, Mapping) else spec if isinstance(spec, list) else ():
+        yield from factories_in(inner)
+
+
 def _factory(name: str) -> Factory:
     key = name.strip().lower()
     if factory := _built_in.get(key) or _registered.get(key):

@@ -102,7 +102,7 @@ def test_a_name_that_is_taken_is_refused(name):
         (lambda: ToolDefinition("recall", dict, recall), "subclass"),
         (lambda: ToolDefinition("recall", Recall, recall, "nope"), "no switch"),
         (lambda: McpAgent(tools=[recall]), "ToolDefinition"),
-        (lambda: McpAgent(tools=["json"]), "module:NAME"),
+        (lambda: McpAgent(tools=["json"]), "module:name"),
         (lambda: McpAgent(tools=["json:NOPE"]), "has no 'NOPE'"),
         (lambda: McpAgent(tools=["no_such_module:X"]), "cannot be imported"),
     ],

@@ -34,6 +34,7 @@ class Follower:
 
     def __init__(self, actions, tokens=0, cost=0.0):
         self.actions, self.tokens, self.cost = actions, tokens, cost
+        self.settings = {"actions": actions, "tokens": tokens, "cost": cost}
 
     def play(self, env, context):
         for action in self.actions[len(env.get_wrapper_attr("memory")) - 1 :]:

@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from vista_agents.storage.secrets import blank
+from vista_agents.storage.secrets import blank_message
 
 COMMANDS = (
     "demo", "probe", "games", "run", "mcp", "serve", "play", "sweep", "report", "view", "export", "import_", "verify",
@@ -37,13 +37,15 @@ def main() -> None:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` saves a run, as Ctrl-C does.
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(blank(f"Warning: {message}"), file=sys.stderr)
+            warnings.showwarning = lambda message, *_, **__: print(
+                blank_message(f"Warning: {message}"), file=sys.stderr
+            )
             build_app()(prog_name="vista-gym")
     except Exception as error:
         if os.environ.get("VISTA_TRACEBACK"):
             raise
         plain = isinstance(error, ValueError | OSError | RuntimeError | ImportError)
-        print(blank(f"Error: {error}" if plain else f"Error: {type(error).__name__}: {error}"), file=sys.stderr)
+        print(blank_message(f"Error: {error}" if plain else f"Error: {type(error).__name__}: {error}"), file=sys.stderr)
         sys.exit(1)
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -20,6 +20,7 @@ def command(
     agent_arg: options.AgentArgs = None,
     online: options.Online = False,
     env_arg: options.EnvArgs = None,
+    assume_same: options.AssumeSame = False,
     **settings: Any,
 ) -> None:
     """Serve one game's tools to an MCP client on standard input and output, or resume it."""
@@ -35,6 +36,7 @@ def command(
             out,
             renderer=parse_renderer(renderer),
             env_args=parse_pairs(env_arg) | given(online=online or None),
+            assume_same=assume_same,
             **settings,
         )
         if result.end_reason == "disconnected":

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from vista_agents.storage.secrets import is_secret
+from vista_agents.storage.secrets import is_declared
 from vista_gym.runs.identity import is_named_like_a_path
 from vista_gym.runs.spec import OPTIONS, Budgets
 
@@ -18,6 +18,9 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", 
 Renderer = Annotated[str | None, typer.Option(help="text, image (default), 3d, ...; or JSON with a name and settings.")]
 Objective = Annotated[str | None, typer.Option(help="The goal to tell the model, in an env that is no ARC game.")]
 Online = Annotated[bool, typer.Option("--online", help="Play on the server at ARC_BASE_URL.")]
+AssumeSame = Annotated[
+    bool, typer.Option("--assume-same", help="Go on with stored runs even if a file that they point to has changed.")
+]
 EnvArgs = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="For gym.make. May be repeated.")]
 AgentArgs = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="For the agent. May be repeated.")]
 
@@ -62,7 +65,7 @@ def parse_pairs(pairs: Iterable[str] | None) -> dict[str, Any]:
         parsed[key] = parse_value(value)
         if type(parsed[key]) in (int, float):
             is_path = is_named_like_a_path(key) and Path(value).exists()
-            parsed[key] = value if key == "version" or is_path or (len(value) > 5 and is_secret(key)) else parsed[key]
+            parsed[key] = value if key == "version" or is_path or is_declared(key) else parsed[key]
     return parsed
 
 

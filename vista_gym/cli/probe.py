@@ -27,6 +27,7 @@ def command(
     jobs: Annotated[int | None, typer.Option(help="Runs at once; by default one a core.")] = None,
     max_cost: Annotated[float | None, typer.Option(help="A cap in US dollars on all runs, earlier ones too.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and its likely cost.")] = False,
+    assume_same: options.AssumeSame = False,
 ) -> None:
     """Ask the same questions about grids under several views, and show the accuracy by view and kind."""
     from vista_gym.runs.agents import DEFAULT_AGENT
@@ -48,7 +49,16 @@ def command(
     }
     settings = given(model=model or None, base_url=base_url, effort=effort)
     with watching() as show:
-        done = sweep(table, out, jobs=jobs, max_cost=max_cost, dry_run=dry_run, settings=settings, on_progress=show)
+        done = sweep(
+            table,
+            out,
+            jobs=jobs,
+            max_cost=max_cost,
+            dry_run=dry_run,
+            settings=settings,
+            assume_same=assume_same,
+            on_progress=show,
+        )
     if dry_run:
         show_plan(done)
         return

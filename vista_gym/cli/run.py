@@ -27,6 +27,7 @@ def command(
     renderer: options.Renderer = None,
     online: options.Online = False,
     env_arg: options.EnvArgs = None,
+    assume_same: options.AssumeSame = False,
     **settings: Any,
 ) -> None:
     """Let an agent play one game, or resume it."""
@@ -43,6 +44,7 @@ def command(
                 out,
                 renderer=parse_renderer(renderer),
                 env_args=parse_pairs(env_arg) | given(online=online or None),
+                assume_same=assume_same,
                 on_progress=show,
                 **settings,
             )

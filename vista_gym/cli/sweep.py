@@ -16,7 +16,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from vista_gym.cli.options import given, parse_pairs
+from vista_gym.cli.options import AssumeSame, given, parse_pairs
 from vista_gym.cli.progress import LOG_INTERVAL, describe
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def command(
     set_: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Replaces any key. May be repeated.")
     ] = None,
+    assume_same: AssumeSame = False,
 ) -> None:
     """Play every combination in a file, and report. The same command skips what is done and resumes the rest."""
     from vista_gym.sweeps.api import sweep
@@ -53,6 +54,7 @@ def command(
             max_cost=max_cost,
             dry_run=dry_run,
             settings=settings,
+            assume_same=assume_same,
             on_progress=show,
         )
     if dry_run:

@@ -1,5 +1,6 @@
 """`vista-gym verify`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,8 +9,8 @@ from vista_gym.cli import options
 
 
 def command(
-    run: options.RunFolder,
-    game: Annotated[str | None, typer.Option(help="module:Id, for an env that another package registers.")] = None,
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or a sweep's.", show_default=False)],
+    game: Annotated[str | None, typer.Option(help="module:Id or module:function, for an env of your own.")] = None,
     env_arg: options.EnvArgs = None,
 ) -> None:
     """Replay a run on the game, and name the first frame that differs."""
@@ -18,4 +19,5 @@ def command(
     verdict = verify(run, game=game, env_args=options.parse_pairs(env_arg))
     if not verdict:
         raise ValueError(verdict.problem)
-    typer.echo(f"All {verdict.turns:,} turns and the result agree with the game.")
+    results = "the result" if verdict.runs == 1 else f"the results of {verdict.runs:,} runs"
+    typer.echo(f"All {verdict.turns:,} turns and {results} agree with the game.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from vista_agents.tools.stages import STAGES, Switches
+from vista_gym.runs.comparison import compare
 from vista_gym.runs.finding import Entry
-from vista_gym.runs.identity import DIGEST, canonical, digest, flatten
+from vista_gym.runs.identity import DIGEST, SECRET_VALUE, canonical, digest, flatten
 from vista_gym.runs.spec import DEFAULT_STAGE, Budgets, StoredSpec
 from vista_gym.suites.registry import find_suite
 from vista_renderers import renderer_spec
@@ -40,16 +42,17 @@ def assign_conditions(entries: Sequence[Entry]) -> list[Condition | None]:
     members = [(entry, entry.spec) for entry in entries if entry.spec]
     found: list[tuple[Flat, list[Member]]] = []
     for alike in _group(members, lambda member: canonical(_settings(*member))).values():
-        for marks, part in _split(alike):
-            for budgets, group in _join_raised_budgets(part).items():
-                found.append((_flat(_settings(*group[0]) | budgets.model_dump(), group[0][1]) | marks, group))
+        for files, same in _split_by_fingerprints(alike):
+            for marks, part in _split(same):
+                for budgets, group in _join_raised_budgets(part).items():
+                    found.append((_flat(_settings(*group[0]) | budgets.model_dump()) | files | marks, group))
     order = {entry.folder: number for number, entry in enumerate(entries)}
     found.sort(key=lambda item: min(order[entry.folder] for entry, _ in item[1]))
     conditions: dict[Path, Condition] = {}
     for (flat, group), label in zip(found, make_labels([flat for flat, _ in found]), strict=True):
         conditions |= dict.fromkeys((entry.folder for entry, _ in group), Condition(label, tuple(sorted(flat.items()))))
 
-    # A plan of format 1 has no settings, so a run that never started takes those of the runs planned with it.
+    # A run that was planned without a spec, and never started, takes the condition of the runs planned with it.
     siblings = {(e.folder.parent, e.planned.condition): conditions[e.folder] for e, _ in members if e.planned}
     taken = {condition.label for condition in conditions.values()}
     for entry in entries:
@@ -73,6 +76,38 @@ def _settings(entry: Entry, spec: StoredSpec) -> dict[str, Any]:
     suite = find_suite(entry.game[0])
     game_args = [*suite.game_args, *["game_seed"] * (entry.game[1] in suite.seeded_games)]
     return settings | {"env_args": {k: v for k, v in settings["env_args"].items() if k not in game_args}}
+
+
+def _split_by_fingerprints(members: list[Member]) -> Iterator[tuple[Flat, list[Member]]]:
+    """Runs of equal settings, apart by their fingerprints, each part with the files that tell it from the others.
+
+    Nothing shows that two objects without `settings` are the same, so their runs of one game and seed stay apart too.
+    """
+    parts: list[tuple[StoredSpec, list[Member], dict[Hashable, bool]]] = []
+    for entry, spec in sorted(members, key=lambda member: member[0].manifest.created if member[0].manifest else "~"):
+        of_game = ("game", *(f"env_args.{name}" for name in find_suite(entry.game[0]).game_args))
+        prints = {f"{k} {entry.game}" if k in of_game else k: files for k, files in spec.fingerprints.items()}
+        own, play = StoredSpec(settings=members[0][1].settings, fingerprints=prints), (_play(entry, spec), spec.budgets)
+        for shared, part, undeclared in parts:
+            is_rival = play in undeclared and (undeclared[play] or spec.undeclared)
+            if not (is_rival or compare(shared, own).changed):
+                shared.fingerprints.update(prints)
+                part.append((entry, spec))
+                undeclared[play] = bool(spec.undeclared)
+                break
+        else:
+            parts.append((own, [(entry, spec)], {play: bool(spec.undeclared)}))
+    hashes = [dict(_each_hash(shared)) for shared, _, _ in parts]
+    for number, (own_hashes, (_, part, _)) in enumerate(zip(hashes, parts, strict=True), 1):
+        telling = (file for file, code in own_hashes.items() if any(other.get(file, code) != code for other in hashes))
+        marks = {file: f"#{digest(own_hashes[file])[:6]}" for file in telling}
+        marks |= {"object": f"#{number}"} if hashes.count(own_hashes) > 1 or (number > 1 and not marks) else {}
+        yield {name: json.dumps(mark) for name, mark in marks.items()}, part
+
+
+def _each_hash(spec: StoredSpec) -> Iterator[tuple[str, str]]:
+    for name, files in spec.fingerprints.items():
+        yield from ((name if file == SECRET_VALUE else file, code) for file, code in files.items())
 
 
 def _split(members: list[Member]) -> Iterator[tuple[Flat, list[Member]]]:
@@ -102,11 +137,11 @@ def _split(members: list[Member]) -> Iterator[tuple[Flat, list[Member]]]:
 
 def _marks(entry: Entry, spec: StoredSpec) -> dict[str, str]:
     marks = spec.places
-    if "#" in (game := str(spec.settings.game)):
-        marks["game"] = game
+    if not isinstance(game := spec.settings.game, str) or game.endswith("()"):
+        marks["game"] = str(game)
     if entry.manifest:
         marks["prompt"] = "#" + entry.manifest.prompt_version
-    if entry.planned and not entry.planned.spec:  # Format 1 kept a server's address nowhere but in this label.
+    if entry.planned and not entry.planned.spec:  # Then its label is all that tells what the sweep varied.
         marks["planned"] = entry.planned.condition
     return marks
 
@@ -137,13 +172,9 @@ def _join_raised_budgets(members: list[Member]) -> dict[Budgets, list[Member]]:
     return joined
 
 
-def _flat(settings: Mapping[str, Any], spec: StoredSpec | None = None) -> Flat:
-    """The settings that are set, with a file's name beside its digest."""
-    flat = {k: v for k, v in flatten(settings) if v not in (None, [], {}) or k.startswith("env_args.")}
-    for name, location in spec.locations.items() if spec else ():
-        if location.kind == "file" and name in flat:
-            flat[name] = f"{location.place.rpartition('#')[0]}#{str(flat[name]).removeprefix(DIGEST)[:6]}"
-    return {name: canonical(value) for name, value in flat.items()}
+def _flat(settings: Mapping[str, Any]) -> Flat:
+    """The settings that are set."""
+    return {k: canonical(v) for k, v in flatten(settings) if v not in (None, [], {}) or k.startswith("env_args.")}
 
 
 def make_labels(flats: Sequence[Flat], always: Sequence[str] = ()) -> list[str]:
@@ -214,8 +245,8 @@ def _word(name: str, text: str) -> str:
     word = value if isinstance(value, str) else text
     if name in (*_BARE, "label"):
         return str(word)
-    if len(word) > MAX_WORD and (function := word.strip('["]').rpartition(":")[2].rpartition(".")[2]).count("#") == 1:
-        word = function if "," not in word else word
+    if len(word) > MAX_WORD and (code := re.fullmatch(r'(?:\[")?[\w.]+:(?:[\w<>]+\.)*([\w<>()]+)(?:"\])?', word)):
+        word = code[1]  # The name of a function or a class, without its module.
     if len(word) > MAX_WORD or "\n" in word or word.startswith(DIGEST):
         word = "#" + digest(value)[:6]
     for prefix in ("agent.", "env_args.", "renderer."):

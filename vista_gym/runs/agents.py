@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import copy
-import importlib
 import inspect
-import sys
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+from vista_agents.base import BaseAgent, as_base_agent
+from vista_agents.loading import full_name, load, qualified_name
 from vista_agents.protocols import Agent, SetupError
+from vista_agents.storage.secrets import Secret, read_variables
 from vista_gym.names import unknown
 from vista_gym.runs.identity import Describer, shorten
-from vista_gym.wrappers.stack import qualified_name
 
 AGENTS = {
     "vista": "vista_agents.vista:VistaAgent",
@@ -40,7 +39,7 @@ class AgentSpec:
         self._has_earlier_defaults = False
         self.arguments: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {}
         self.name = str(given if isinstance(given, str) else self.arguments.pop("name", DEFAULT_AGENT)).strip()
-        Describer().describe("agent", self.arguments, verbatim=True)  # Its secrets are blanked from here on.
+        Describer().describe("agent", self.arguments)  # Its secrets are blanked from here on.
 
     def __repr__(self) -> str:
         return f"AgentSpec({self.name if self._object is None else qualified_name(self._object)})"
@@ -54,88 +53,84 @@ class AgentSpec:
     def with_earlier_defaults(self) -> AgentSpec:
         """This spec, for an agent that keeps the defaults under which an earlier release began its run."""
         spec = copy.copy(self)
-        spec._has_earlier_defaults, spec.instance = True, self.instance
+        spec._has_earlier_defaults, spec._made = True, self._made
         return spec
 
     @cached_property
-    def instance(self) -> Agent:
-        """The agent, made once."""
-        agent: Any = self._object
-        if agent is None:
-            factory = import_agent(self.name)
-            try:
-                inspect.signature(factory).bind(**self.arguments)
-            except TypeError as error:
-                valid = ", ".join(inspect.signature(factory).parameters) or "no arguments"
-                hint = "Give one, as in --model anthropic:claude-opus-5" if "argument: 'model'" in str(error) else ""
-                raise SetupError(f"The agent {self.name}: {error}. {hint or f'It takes {valid}'}.") from None
-            agent = factory(**self.arguments)
-        if isinstance(agent, type) or not callable(play := getattr(agent, "play", None)):
-            raise SetupError(f"An agent is an object with a method play(env, context), which {agent!r} is not.")
-        if inspect.isgeneratorfunction(play) or inspect.isasyncgenfunction(play):
-            raise SetupError(f"{qualified_name(agent)}'s play() yields. It must step the env itself, and return.")
-        return agent  # type: ignore[no-any-return]
+    def factory(self) -> Any:
+        """The agent's class, or the function that makes it."""
+        return import_agent(self.name) if self._object is None else type(self._object)
 
-    def at_stage(self, stage: str) -> Agent:
-        """The agent as it plays at this stage. One that has no `at_stage` plays the same at all."""
-        agent: Any = self.instance
-        if self._has_earlier_defaults:
-            agent = agent.with_earlier_defaults()
-        return agent.at_stage(stage) if callable(getattr(agent, "at_stage", None)) else agent  # type: ignore[no-any-return]
+    @cached_property
+    def instance(self) -> BaseAgent:
+        """The agent, made once."""
+        agent = as_base_agent(self._made)
+        return as_base_agent(agent.with_earlier_defaults()) if self._has_earlier_defaults else agent
+
+    @cached_property
+    def _made(self) -> object:
+        if self._object is not None:
+            return self._object
+        try:
+            inspect.signature(self.factory).bind(**self.arguments)
+        except TypeError as error:
+            valid = ", ".join(inspect.signature(self.factory).parameters) or "no arguments"
+            hint = "Give one, as in --model anthropic:claude-opus-5" if "argument: 'model'" in str(error) else ""
+            raise SetupError(f"The agent {self.name}: {error}. {hint or f'It takes {valid}'}.") from None
+        return self.factory(**with_variables(self.arguments))
+
+    def at_stage(self, stage: str) -> BaseAgent:
+        """The agent as it plays at this stage."""
+        return as_base_agent(self.instance.at_stage(stage))
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
-        """The default of each parameter of the class, or of the function that makes the agent."""
-        factory = import_agent(self.name) if self._object is None else type(self._object)
-        try:
-            parameters = inspect.signature(factory).parameters.values()
-        except ValueError:
-            return {}
-        return {p.name: p.default for p in parameters if p.default is not p.empty}
-
-    @cached_property
-    def stored_defaults(self) -> dict[str, Any]:
-        """The defaults as a run compares them."""
-        return dict(shorten(Describer().describe("agent", self.defaults)))
+        """The stored form of each default of the class, or of the function that makes the agent; and its class."""
+        return dict(shorten(Describer().describe("agent", defaults_of(self.factory)))) | {
+            "name": qualified_name(self._made)
+        }
 
     def stored_name(self) -> str:
         """The short name, or else `module:name` of the class or function that made the agent."""
-        factory = import_agent(self.name) if self._object is None else type(self._object)
-        short = {home: name for name, home in AGENTS.items()}.get(home := qualified_name(factory))
-        return str(short or getattr(factory, "__dict__", {}).get("short_name") or home)
+        home = full_name(self.name) if ":" in self.name else qualified_name(self.factory)
+        short = {home: name for name, home in AGENTS.items()}.get(home)
+        return str(short or getattr(self.factory, "__dict__", {}).get("short_name") or home)
 
     def describe(self, stage: str, describer: Describer) -> dict[str, Any]:
-        """The agent's name and settings: its own `settings` if it has them, and else all that it was made with."""
-        agent = self.at_stage(stage)
-        own = getattr(agent, "settings", None)
-        if callable(describe_settings := getattr(agent, "describe_settings", None)):
-            settings = describe_settings(describer)
-        elif isinstance(own, Mapping):
-            settings = describer.describe("agent", own, verbatim=True)
-            if self._object is None and not isinstance(import_agent(self.name), type):
-                # The agent that a function returns knows nothing of that function's arguments.
-                settings = describer.describe("agent", self.defaults | self.arguments) | settings
-        elif self._object is None:
-            settings = describer.describe("agent", self.defaults | self.arguments)
-        else:
-            settings = describer.describe_object("agent", agent)
-        if isinstance(locations := getattr(agent, "locations", None), Mapping) and isinstance(own, Mapping):
-            for name, location in locations.items():
-                describer.locate(f"agent.{name}", location)
-        return {"name": self.stored_name()} | {f"its_{k}" if k == "name" else k: v for k, v in settings.items()}
+        """The agent's name and settings: those that it declares, or else the arguments that it was given by name."""
+        agent, given = self.at_stage(stage), with_variables(self.arguments)
+        settings = dict(agent.settings or {})
+        if agent.settings is None and (self._object is not None or self.name.startswith("__main__:")):
+            settings = dict(describer.declared_by("agent", self._made)) | given
+        elif self._object is None and (agent.settings is None or not isinstance(self.factory, type)):
+            # The agent that a function returns knows nothing of that function's arguments.
+            settings = defaults_of(self.factory) | given | settings
+        secret = {name for name, value in given.items() if isinstance(value, Secret)}
+        public = {f"its_{name}" if name == "name" else name: v for name, v in settings.items() if name not in secret}
+        described = describer.describe("agent", public, names_files=agent.names_files)
+        for source in (qualified_name(self._made), *[self.name] * (":" in self.name), *agent.sources):
+            describer.add_source("agent", source)
+        for name in agent.locations.keys() - secret:
+            describer.locate(f"agent.{name}", agent.locations[name])
+        return {"name": self.stored_name()} | dict(described)
 
 
 def import_agent(name: str) -> Any:
-    """The class or function behind a short name or `module:Class`. The module may be in the current folder."""
-    module_name, _, class_name = AGENTS.get(name.lower(), name).partition(":")
-    if not class_name:
+    """The class or function behind a short name or `module:Class`."""
+    if ":" not in (reference := AGENTS.get(name.lower(), name)):
         raise SetupError(f"{unknown('agent', name, AGENTS)} An agent of your own is module:Class.")
-    if name.lower() not in AGENTS and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    return load(reference)
+
+
+def defaults_of(function: Any) -> dict[str, Any]:
+    """The default of each of a function's parameters that has one."""
     try:
-        module = importlib.import_module(module_name.removesuffix(".py").replace("/", ".").lstrip("."))
-    except ModuleNotFoundError as error:
-        raise SetupError(f"The agent {name} cannot be imported from {Path.cwd()}: {error}.") from error
-    if not hasattr(module, class_name):
-        raise unknown(f"class in {module_name}:", class_name, (n for n in vars(module) if not n.startswith("_")))
-    return getattr(module, class_name)
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # It has no signature.
+        return {}
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+def with_variables(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments, with the variable's value in place of each `{"env": "NAME"}`."""
+    return {name: read_variables(value) for name, value in arguments.items()}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -11,15 +9,25 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 
+from vista_agents.loading import load, load_module
 from vista_agents.protocols import SetupError
 from vista_agents.tools.stack import layers
-from vista_gym.runs.identity import Describer, canonical
+from vista_gym.runs.agents import defaults_of
+from vista_gym.runs.identity import Describer
 from vista_gym.suites.registry import suite_of
 from vista_gym.wrappers.render_grid import RenderGrid
 from vista_gym.wrappers.stack import renderer_of
 from vista_renderers import make_renderer
 
 type Env = gym.Env[Any, Any]
+
+
+def game_function(name: str) -> Any:
+    """The function of `module:function`. It is `None` for any other name, such as `module:Id`."""
+    _, colon, rest = name.strip().partition(":")
+    if colon and rest.isidentifier() and hasattr(load_module(name), rest):
+        return None if any(spec.name == rest for spec in gym.registry.values()) else load(name)
+    return None
 
 
 def make_game(
@@ -39,9 +47,9 @@ def make_game(
         raise SetupError(f"{game}: {str(error).partition(' was raised from')[0]}.") from None
 
 
-def env_defaults(game: str | Callable[..., Env]) -> dict[str, str]:
-    """What each env argument is when a run leaves it out, as `canonical` gives it."""
-    return _id_defaults(game) if isinstance(game, str) else _defaults(game, {})
+def env_defaults(game: str | Callable[..., Env]) -> dict[str, Any]:
+    """The stored form of what each env argument is when a run leaves it out."""
+    return _id_defaults(game) if isinstance(game, str) else dict(Describer().describe("", defaults_of(game)))
 
 
 def shows_grids(env: Env) -> bool:
@@ -56,29 +64,22 @@ def with_renderer(env: Env, renderer: Any) -> Env:
     return env if renderer_of(env) == make_renderer(renderer) else RenderGrid(env, renderer)
 
 
-def _creator(env_id: str) -> Any:
+def env_creator(env_id: str) -> Any:
+    """The class or function that is registered under this id."""
     entry_point = gym.spec(env_id.rpartition(":")[2]).entry_point
     return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
 
 
 def _picture_mode(env_id: str) -> dict[str, Any]:
     """An env with no renderer is asked for its picture, which is what the memory then keeps."""
-    modes = getattr(_creator(env_id), "metadata", {}).get("render_modes", ())
+    modes = getattr(env_creator(env_id), "metadata", {}).get("render_modes", ())
     return {"render_mode": "rgb_array"} if "rgb_array" in modes and not suite_of(env_id).takes_renderer else {}
 
 
 @cache
-def _id_defaults(env_id: str) -> dict[str, str]:
-    return _defaults(_creator(env_id), gym.spec(env_id.rpartition(":")[2]).kwargs | _picture_mode(env_id))
-
-
-def _defaults(function: Any, registered: Mapping[str, Any]) -> dict[str, str]:
-    defaults = {}
-    with contextlib.suppress(TypeError, ValueError):  # It has no signature.
-        defaults = {
-            p.name: p.default for p in inspect.signature(function).parameters.values() if p.default is not p.empty
-        }
-    return {name: canonical(value) for name, value in Describer().describe("", defaults | dict(registered)).items()}
+def _id_defaults(env_id: str) -> dict[str, Any]:
+    registered = gym.spec(env_id.rpartition(":")[2]).kwargs | _picture_mode(env_id)
+    return dict(Describer().describe("", defaults_of(env_creator(env_id)) | registered))
 
 
 def _without_our_step_limit(env: Env) -> Env:

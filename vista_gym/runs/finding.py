@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from vista_gym.memory.store import FILE as MEMORY
 from vista_gym.memory.store import MANIFEST
+from vista_gym.runs.comparison import compare
 from vista_gym.runs.folder import RESULT, TRANSCRIPT, Manifest, RunFolder
+from vista_gym.runs.migration import upgrade_plan
 from vista_gym.runs.records import FORMAT, UNFINISHED, Record, Result
 from vista_gym.runs.spec import Budgets, StoredSpec
 from vista_gym.suites.registry import find_suite
@@ -34,7 +36,7 @@ class PlannedRun(Record):
     condition: str = ""
     error: str | None = None
     spec: StoredSpec | None = None
-    """A plan of format 1 has none."""
+    """A plan of the first release has none."""
 
 
 class PlanFile(Record):
@@ -42,6 +44,10 @@ class PlanFile(Record):
 
     format: int = FORMAT
     runs: list[PlannedRun]
+
+    @classmethod
+    def _upgrade(cls, fields: Any, folder: Path) -> Any:
+        return upgrade_plan(fields)
 
 
 @dataclass(frozen=True)
@@ -96,9 +102,10 @@ class Entry:
             return stored or planned
         if self.result and planned.budgets.exceeded_by(self.result, stored.budgets):
             return stored
-        return (
-            planned if stored.format == 1 or stored.has_the_settings_of(planned, planned.compared["agent"]) else stored
-        )
+        gained = {f"agent.{name}": value for name, value in planned.compared["agent"].items()}
+        if stored.unrecorded is None and compare(stored, planned.with_fields(defaults=gained)).settings:
+            return stored
+        return planned.with_fields(fingerprints=stored.fingerprints, undeclared=stored.undeclared)
 
     def as_planned(self, planned: PlannedRun) -> Entry:
         """This entry as part of a sweep. A run that its budget stopped is unfinished again once that is raised."""

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-
-from pydantic import model_validator
 
 from vista_agents.protocols import SetupError
 from vista_agents.storage.transcript import Transcript
@@ -19,9 +17,11 @@ from vista_gym.memory.reader import Memory
 from vista_gym.memory.store import FILE as MEMORY
 from vista_gym.memory.store import MANIFEST
 from vista_gym.memory.turn import Turn
-from vista_gym.runs import format1
-from vista_gym.runs.identity import canonical, digest
+from vista_gym.runs.comparison import compare
+from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter
+from vista_gym.runs.identity import Describer, canonical, digest
 from vista_gym.runs.meter import Spending
+from vista_gym.runs.migration import upgrade_manifest, upgrade_result
 from vista_gym.runs.records import FORMAT, GAME_FIELDS, Record, Result
 from vista_gym.runs.spec import RunSpec, Settings, StoredSpec
 from vista_gym.suites.registry import find_suite
@@ -55,6 +55,14 @@ class InterfaceChange(Interface):
     turn: int
 
 
+class Assumption(Record):
+    """What `assume_same` passed over at `turn`, and the fingerprints that the run had until then."""
+
+    turn: int
+    causes: tuple[str, ...]
+    fingerprints: dict[str, Fingerprint]
+
+
 class Manifest(StoredSpec, Interface):
     """`run.json`. The locations, prompt and tools are those that the run started with."""
 
@@ -63,16 +71,13 @@ class Manifest(StoredSpec, Interface):
     metered: bool = False
     """Whether the agent reports all that it spends, so that no report means that nothing was spent."""
     interface_changes: tuple[InterfaceChange, ...] = ()
+    assumed_same: tuple[Assumption, ...] = ()
     packages: dict[str, str] = {}  # noqa: RUF012
     created: str = ""
 
-    @model_validator(mode="before")
     @classmethod
-    def _upgrade(cls, fields: Any) -> Any:
-        try:
-            return format1.upgrade_manifest(fields) if fields.get("format") == 1 else fields
-        except (AttributeError, KeyError, TypeError):
-            raise ValueError("it does not hold a run's settings") from None
+    def _upgrade(cls, fields: Any, folder: Path) -> Any:
+        return upgrade_manifest(fields, folder)
 
     @property
     def prompt_version(self) -> str:
@@ -86,11 +91,19 @@ class Manifest(StoredSpec, Interface):
         interface: Interface = (self, *(change for change in self.interface_changes if change.turn <= turn))[-1]
         return interface.prompt, interface.tools
 
-    def differences_from(self, spec: RunSpec, stored: StoredSpec) -> list[str]:
-        """Why `spec`, whose stored form is `stored`, is not this run."""
-        if self.format == 1:
-            return format1.differences(self, spec, stored)
-        return self.differences(stored, spec.agent.stored_defaults)
+    def taken_over_by(self, stored: StoredSpec, turn: int, assumed: Sequence[str] = ()) -> Self:
+        """This manifest, for a run that goes on at `turn` as `stored`, with the doubts that are `assumed` away."""
+        # A path that held nothing when the run began may be the agent's to write, so it never gets a fingerprint.
+        prints = {k: v for k, v in stored.fingerprints.items() if k in self.fingerprints or k not in stored.locations}
+        assumptions = [Assumption(turn=turn, causes=tuple(assumed), fingerprints=self.fingerprints)] * bool(assumed)
+        return self.with_fields(
+            settings=stored.settings,
+            fingerprints={k: v for k, v in self.fingerprints.items() if k not in self.locations} | prints,
+            locations=stored.locations if self.unrecorded is not None else stored.locations | self.places,
+            undeclared=stored.undeclared,
+            unrecorded=None,
+            assumed_same=(*self.assumed_same, *assumptions),
+        )
 
 
 def keep_earlier_defaults(spec: RunSpec, manifests: Iterable[Manifest]) -> RunSpec:
@@ -98,12 +111,9 @@ def keep_earlier_defaults(spec: RunSpec, manifests: Iterable[Manifest]) -> RunSp
 
     Today's default for the model might differ, which would make such a run another one, to be paid for again.
     """
-    agent: Any = spec.agent.instance
-    if not hasattr(agent, "with_earlier_defaults"):
-        return spec
     agents = (manifest.settings.agent for manifest in manifests if manifest.coordinates is None)
     models = (stored.get("model") for stored in agents if "coordinates" not in stored)
-    if (getattr(agent, "settings", None) or {}).get("model") not in models:
+    if (spec.agent.instance.settings or {}).get("model") not in models:
         return spec
     return spec.model_copy(update={"agent": spec.agent.with_earlier_defaults})
 
@@ -201,6 +211,16 @@ class RunFolder:
             return f"{TRANSCRIPT} has lost lines: it ends at turn {spent.last_turn}, and {MEMORY} at turn {last_turn}."
         return self.result_disagreement()
 
+    def view_change(self) -> str | None:
+        """How the user's renderer has been edited since it drew this run, if it has. Nothing is imported for this."""
+        manifest, describer = self.manifest, Describer(Fingerprinter())
+        describer.describe_renderer(self.memory.settings["renderer"] if len(self.memory) else None)
+        now = StoredSpec(settings=manifest.settings, fingerprints=describer.fingerprints)
+        for fingerprints in (*(assumption.fingerprints for assumption in manifest.assumed_same), manifest.fingerprints):
+            if changed := compare(now.with_fields(fingerprints=fingerprints), now).changed:
+                return f"{changed[0]} since the run, so the frames may no longer be drawn as the agent saw them."
+        return None
+
     def check(self) -> None:
         """Raise `SetupError` if the folder's files disagree, so that no score or count could be trusted."""
         if problem := self.disagreement():
@@ -212,7 +232,7 @@ class RunFolder:
             result = Result.read(self.folder / RESULT)
         except FileNotFoundError:
             return None
-        return format1.upgrade_result(result, metered=self.manifest.metered) if self.manifest.format == 1 else result
+        return upgrade_result(result, metered=self.manifest.metered)
 
     @property
     def turns(self) -> list[Turn]:

@@ -1,55 +1,39 @@
-"""What a user passed, in the form in which it is stored and compared.
-
-Secrets are left out. A function is known by its name and code, a file by its content, and an object by its class and
-what it was made with. Where a server or a folder is does not count, and is kept apart as a `Location`.
-"""
+"""What a user passed, as a run stores it: JSON settings without secrets, and fingerprints of what they point to."""
 
 from __future__ import annotations
 
 import contextlib
-import dis
+import datetime
 import enum
 import functools
 import hashlib
 import inspect
-import itertools
 import json
 import os
 import re
-import weakref
+import sys
 from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
-from typing import Any, Literal, Self
+from typing import Any, Self
 from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
-from vista_agents.storage.secrets import blank, is_secret, remember_secret
-from vista_gym.runs.records import Record
-from vista_gym.wrappers.stack import qualified_name
+from vista_agents.base import Named
+from vista_agents.loading import module_name, qualified_name
+from vista_agents.storage.secrets import blank, blank_declared, is_declared, notice, remember_secret
+from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter, source_files
+from vista_renderers.registry import factories_in
 
-SERVER, PATH, DIGEST = "<server>", "<path>", "sha256:"
-"""How the stored form of a server's address, of a folder and of a file's content begins."""
-MAX_DEPTH = 12
+SERVER, DIGEST = "<server>", "sha256:"
+"""How the stored form of a server's address begins, and the compared form of a long text."""
+SECRET_VALUE = "its value"
+"""In a fingerprint, this stands for a text that looks like a credential."""
 MAX_TEXT = 200
-"""A longer text is compared by its digest, and an array of more values is stored as one."""
-FOLDER_FILES, FOLDER_BYTES = 200, 1 << 16
-"""How many of a folder's files, and how much of each, are read to tell it from another folder."""
 
 _SERVER_URL = re.compile(r"(?:(?:https?|wss?|grpc)://|\w+://(?=[^/]*:\d+(?:/|$)))(?:[^/?#]*@)?([^\s/?#]+)(\S*)")
-_PATH_NAME = re.compile(r"(?:^|[_.-])(dir|folder|path|file)$")
+_CODE_NAME = re.compile(r"[\w./]+:[A-Za-z_][\w.]*")
 _LEFT_OUT = object()
-_first_seen: dict[int, dict[str, Any]] = {}
-
-
-class Location(Record):
-    """Where an argument pointed. `place` is a server's address, or a path's last part and a digest of the whole."""
-
-    kind: Literal["server", "file", "path"]
-    place: str
-    content: str = ""
-    """For an agent's folder that holds files: a digest of them."""
 
 
 class AnchoredPath(str):
@@ -58,162 +42,155 @@ class AnchoredPath(str):
     typed: str
 
     @classmethod
-    def at(cls, folder: Path, typed: str) -> Self:
-        path = cls(folder / Path(typed).expanduser())
-        path.typed = typed
-        return path
+    def at(cls, path: Path, typed: str) -> Self:
+        anchored = cls(path)
+        anchored.typed = typed
+        return anchored
 
 
 def is_named_like_a_path(name: str) -> bool:
-    """Whether an argument's name ends in `dir`, `folder`, `path` or `file`. That alone never makes it a path."""
-    return bool(_PATH_NAME.search(name.lower()))
+    """Whether an argument's name ends in `dir`, `folder`, `path` or `file`."""
+    return bool(re.search(r"(?:^|[_.-])(dir|folder|path|file)$", name.lower()))
 
 
 class Describer:
-    """Turns arguments into JSON values, and collects their `locations` by dotted name.
+    """Turns arguments into JSON values, and collects the rest of a `StoredSpec`, by dotted name, on the way.
 
     Args:
-        outputs: Each argument's name and last part, for paths that did not exist when a run began. The agent may have
-            written there since, so they are never known by their content.
+        fingerprinter: Without one, no file is read, and no text is taken for a path.
     """
 
-    def __init__(self, outputs: Set[tuple[str, str]] = frozenset()) -> None:
-        self.locations: dict[str, Location] = {}
-        self._outputs = outputs
+    def __init__(self, fingerprinter: Fingerprinter | None = None) -> None:
+        self.fingerprints: dict[str, Fingerprint] = {}
+        self.locations: dict[str, str] = {}
+        self.undeclared: dict[str, str] = {}
+        self._fingerprinter = fingerprinter
         self._open: list[object] = []
 
-    def describe(self, name: str, value: Any, *, verbatim: bool = False) -> Any:
-        """The stored form of a value. With `verbatim`, no text is taken for a server or a path."""
-        return blank(self._value(name, value, verbatim, secret=False))
-
-    def describe_object(self, name: str, thing: object) -> dict[str, Any]:
-        """The stored form of what an object of the user's own was made with."""
-        return dict(self.describe(name, self._made_with(name, thing, own=True)))
+    def describe(self, name: str, value: Any, *, names_files: bool = True) -> Any:
+        """The stored form of a value. Its secrets are blanked from now on, in all that this process writes."""
+        public = blank_declared(self._value(name, value, name.rpartition(".")[2], names_files))
+        for key, item in flatten({name: public}):
+            if blank(item) != item:
+                self.fingerprints.setdefault(key, {})[SECRET_VALUE] = digest(item)
+        return blank(public)
 
     def locate(self, name: str, value: Any) -> None:
-        """Keep the location of a URL or a path that is no setting."""
-        self._text(name, value if _SERVER_URL.fullmatch(str(value)) else Path(value).absolute(), by_content=False)
+        """Keep the place of a URL or a path that is no setting."""
+        if _SERVER_URL.fullmatch(str(value)):
+            self._text(name, value, names_files=False)
+        else:
+            self.locations[name] = place_of(getattr(value, "typed", None) or os.fspath(value))
 
-    def _value(self, name: str, value: Any, verbatim: bool, secret: bool) -> Any:
-        if hasattr(type(value), "get_secret_value"):
-            value, secret = value.get_secret_value(), True
-        if isinstance(value, enum.Enum):
-            return f"{qualified_name(value)}.{value.name}"
-        if isinstance(value, np.generic):
-            value = value.item()
-        if isinstance(value, bool | int | float):
-            return value
-        if secret and not isinstance(value, Mapping | list | tuple):
-            remember_secret(value if isinstance(value, str) else None)
-            return _LEFT_OUT
-        if value is None or (isinstance(value, str) and verbatim):
-            return value
-        if isinstance(value, str | os.PathLike):
-            return self._text(name, value)
-        if len(self._open) > MAX_DEPTH or any(value is other for other in self._open):
-            return qualified_name(value)
-        self._open.append(value)
-        try:
-            described = self._parts(name, value, verbatim, secret)
-        finally:
-            self._open.pop()
-        return _LEFT_OUT if secret and not described else described
+    def add_source(self, name: str, source: str | tuple[Path, str]) -> None:
+        """Take the fingerprint of the user's own module: `module`, `module:name`, or a program's folder and module."""
+        if taker := self._fingerprinter:
+            files = taker.of_module(module_name(source)) if isinstance(source, str) else taker.of_program(*source)
+            self.fingerprints |= {name: self.fingerprints.get(name, {}) | files} if files else {}
 
-    def _parts(self, name: str, value: Any, verbatim: bool, secret: bool) -> Any:
-        def part(key: object, item: Any, hidden: bool = False) -> Any:
-            return self._value(f"{name}.{key}", item, verbatim, secret or hidden)
+    def describe_renderer(self, renderer: Any) -> Any:
+        """The stored form of a renderer's spec, or of a renderer that has no registered name."""
+        for factory in factories_in(renderer):
+            self.add_source("renderer", qualified_name(getattr(factory, "func", factory)))
+        return self.describe("renderer", renderer, names_files=False)
 
-        if isinstance(value, Mapping):
-            parts = {str(key): part(key, item, is_secret(key, item)) for key, item in value.items()}
-            return {key: item for key, item in parts.items() if item is not _LEFT_OUT}
-        if isinstance(value, list | tuple):
-            # A secret may follow its name, as in a header's pair or a command's arguments.
-            before = [None, *value]
-            items = [part(i, item, _names_a_secret(before[i], item)) for i, item in enumerate(value)]
-            return [item for item in items if item is not _LEFT_OUT]
-        if isinstance(value, Set):
-            return sorted((part("", item) for item in value), key=canonical)
-        if isinstance(value, functools.partial):
-            return part("", {"function": value.func, "args": value.args, "keywords": value.keywords})
-        if isinstance(value, MethodType):
-            owner = value.__self__
-            return part("", {"function": value.__func__, "of": self._object(name, owner, own=True)})
-        if isinstance(value, FunctionType):
-            return self._function(name, value)
-        if isinstance(value, type) or inspect.isroutine(value):
-            return qualified_name(value)
-        if isinstance(value, bytes | bytearray):
-            return DIGEST + hashlib.sha256(value).hexdigest()[:16]
-        if hasattr(value, "shape") and hasattr(value, "tolist"):
-            return _array(value)
-        return self._object(name, value, own=callable(value))
-
-    def _function(self, name: str, function: FunctionType) -> str:
-        """`module:name#digest`. The digest covers the code, its defaults and the values that it closes over."""
-        code = function.__code__
-        assigned = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
-        captured = {}
-        for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # The cell is still empty.
-                if variable not in assigned:  # A counter, say, which is state and not a setting.
-                    captured[variable] = cell.cell_contents
-        captured |= {"defaults": function.__defaults__, **(function.__kwdefaults__ or {})}
-        inner = Describer()
-        inner._open = self._open
-        changing = {key: value for key, value in captured.items() if isinstance(value, list | dict | set)}
-        values = inner.describe(name, captured | _as_first_seen(function, inner, name, changing), verbatim=True)
-        return f"{qualified_name(function)}#{digest([_code(code, function.__doc__), values])[:8]}"
-
-    def _object(self, name: str, thing: Any, *, own: bool) -> Any:
-        if isinstance(thing, type):
-            return qualified_name(thing)
-        if callable(getattr(type(thing), "state_dict", None)):  # A PyTorch module is known by its weights.
-            weights = Describer().describe(name, thing.state_dict(), verbatim=True)
-            return f"{qualified_name(thing)}#{digest(weights)[:8]}"
-        if not hasattr(thing, "__dict__") and " at 0x" not in (text := repr(thing)):
-            return text
-        return {"class": qualified_name(thing)} | self._value(name, self._made_with(name, thing, own=own), False, False)
-
-    def _made_with(self, name: str, thing: object, *, own: bool) -> dict[str, Any]:
-        """The constructor's parameters, from the attributes of the same names.
-
-        If one of the user's `own` objects does not keep them all, its other attributes stand in for them.
-        """
-        try:
-            parameters = list(inspect.signature(type(thing)).parameters)
-        except (TypeError, ValueError):
-            parameters = []
-        attributes = {key.lstrip("_"): value for key, value in getattr(thing, "__dict__", {}).items()}
-        kept = {key: attributes.pop(key) for key in parameters if key in attributes}
-        if own and len(kept) < len(parameters):
-            kept |= _as_first_seen(thing, self, name, attributes)
+    def declared_by(self, name: str, thing: object) -> Mapping[str, Any]:
+        """An object's `settings`; or else those attributes that are named like its constructor's and hold JSON."""
+        self.add_source(name, qualified_name(thing))
+        if isinstance(settings := getattr(thing, "settings", None), Mapping):
+            return settings
+        owner, kept = getattr(thing, "__name__", "self"), {}
+        with contextlib.suppress(TypeError, ValueError):  # The class has no signature.
+            parameters = inspect.signature(type(thing)).parameters if owner == "self" else {}
+            kept = {key: value for key in parameters if _is_json(value := getattr(thing, key, _LEFT_OUT))}
+        entries = ", ".join(f'"{key}": {key}' for key in kept) or '"version": 1'
+        self.undeclared[name] = f"{owner if owner.isidentifier() else 'function'}.settings = {{{entries}}}"
         return kept
 
-    def _text(self, name: str, value: str | os.PathLike[str], by_content: bool = True) -> str:
+    def _value(self, name: str, value: Any, label: str, names_files: bool) -> Any:
+        """`label` is the nearest name above the value that says what it is: a key, or the word before it in a list."""
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, Mapping | list | tuple | Set):
+            if any(value is other for other in self._open):
+                return qualified_name(value)
+            self._open.append(value)
+            try:
+                parts = self._parts(name, value, label, names_files)
+            finally:
+                self._open.pop()
+            return _LEFT_OUT if is_declared(label) and not parts else parts
+        notice(label, value)
+        if is_declared(label, value):
+            return _LEFT_OUT
+        if isinstance(value, enum.Enum):
+            return f"{qualified_name(value)}.{value.name}"
+        if value is None or isinstance(value, bool | int | float):
+            return value
+        if isinstance(value, str | os.PathLike):
+            return self._text(name, value, names_files)
+        if isinstance(value, datetime.date | datetime.time):  # TOML has these.
+            return value.isoformat()
+        return self._code(name, value, names_files)
+
+    def _parts(self, name: str, value: Any, label: str, names_files: bool) -> Any:
+        def part(key: object, item: Any, own_label: object) -> Any:
+            # What is inside `api_keys` or `creds` is a secret whatever it is called.
+            is_inside = is_declared(label) or re.search(r"cred(ential)?s?$|auth$", label.lower())
+            return self._value(f"{name}.{key}", item, label if is_inside else str(own_label), names_files)
+
+        if isinstance(value, Mapping):
+            parts = {str(key): part(key, item, key) for key, item in value.items()}
+            return {key: item for key, item in parts.items() if item is not _LEFT_OUT}
+        items = sorted(value, key=repr) if isinstance(value, Set) else value
+        # A secret may follow its name, as in a header's pair or a command's arguments.
+        labels = [label, *(item if isinstance(item, str) and len(item) <= 30 else label for item in items)]
+        described = (part(number, item, labels[number]) for number, item in enumerate(items))
+        return [item for item in described if item is not _LEFT_OUT]
+
+    def _code(self, name: str, thing: Any, names_files: bool) -> Any:
+        """A function or an object, by its name and what it declares."""
+        if isinstance(thing, Named):
+            self.declared_by(name, thing.function)
+            return thing.name
+        if isinstance(thing, functools.partial):
+            parts = {"function": thing.func, "args": thing.args, "keywords": thing.keywords}
+        elif inspect.ismethod(thing):
+            parts = {"function": qualified_name(thing), "of": thing.__self__}
+        elif not (isinstance(thing, type) or inspect.isroutine(thing)):
+            parts = {"class": qualified_name(thing), **self.declared_by(name, thing)}
+        elif _is_library_code(thing) or not (parts := dict(self.declared_by(name, thing))):
+            return qualified_name(thing)
+        else:
+            parts["function"] = qualified_name(thing)
+        return self._value(name, parts, "", names_files)
+
+    def _text(self, name: str, value: str | os.PathLike[str], names_files: bool) -> str:
         text = os.fspath(value)
-        if server := _SERVER_URL.fullmatch(text.strip()):
-            remember_secret(text if "@" in text else None)
+        typed = str(getattr(value, "typed", text))
+        if server := _SERVER_URL.fullmatch(typed.strip()):
+            remember_secret(typed if "@" in typed else None)
             path, _, query = server[2].partition("?")
-            self.locations[name] = Location(kind="server", place=blank(server[1] + path))
-            query = urlencode(self.describe(name, dict(parse_qsl(query)), verbatim=True))
+            self.locations[name] = blank(server[1] + path)
+            query = urlencode(self._parts(name, dict(parse_qsl(query)), "", False))
             return SERVER + path.rstrip("/") + f"?{query}" * bool(query)
-        typed, path = getattr(value, "typed", text), os.path.expanduser(text)  # noqa: PTH111
-        if len(text) > 4096 or not text.strip("./ "):
+        if names_files and _CODE_NAME.fullmatch(typed):
+            self.add_source(name, typed)
+        may_be_path = names_files or isinstance(value, os.PathLike | AnchoredPath)
+        if not (self._fingerprinter and may_be_path and typed.strip("./~ ")):
             return typed
-        last = Path(typed).name
-        place, made_since = blank(f"{last}#{digest(typed)[:6]}"), (name, last) in self._outputs
-        if by_content and not made_since and os.path.isfile(path):  # noqa: PTH113 (it never raises)
-            self.locations[name] = Location(kind="file", place=place)
-            status = Path(path).stat()
-            return DIGEST + _file_digest(os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        # `train` may be a folder by chance, and `org/model` may be no path at all. Such text is a setting.
-        is_folder = not made_since and os.path.isdir(path)  # noqa: PTH112
-        signs = is_folder + is_named_like_a_path(name) + ("/" in typed and (is_folder or name.endswith("_dir")))
-        if isinstance(value, os.PathLike) or signs >= 2 or (re.match(r"~?/|\w:\\", typed) and signs):
-            content = folder_digest(Path(path)) if is_folder and name.startswith("agent.") else ""
-            self.locations[name] = Location(kind="path", place=place, content=content)
-            return PATH
-        return typed
+        path, as_typed = os.path.expanduser(text), Path(os.path.expanduser(typed))  # noqa: PTH111
+        if content := self._fingerprinter.of_path(path):
+            self.fingerprints.setdefault(name, {})[blank(as_typed.name)] = content
+        # `/data/log.txt` is a path before it exists, and `/v1/chat` is none.
+        is_absolute = as_typed.is_absolute() and os.path.exists(Path(*as_typed.parts[:2]))  # noqa: PTH110
+        if content or is_absolute:
+            self.locations[name] = place_of(typed)
+        return as_typed.name if is_absolute else typed
+
+
+def place_of(path: str) -> str:
+    """A path's last part and a digest of the whole, which tell two paths apart and give no home folder away."""
+    return str(blank(f"{Path(path).name}#{digest(path)[:6]}"))
 
 
 def shorten(value: Any) -> Any:
@@ -246,59 +223,16 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
-def _names_a_secret(name: object, value: object) -> bool:
-    return isinstance(name, str) and bool(re.fullmatch(r"[\w-]{5,30}", name)) and is_secret(name, value)
+def _is_json(value: Any) -> bool:
+    """Whether a value is JSON, in which a path and a `SecretStr` count as text."""
+    if isinstance(value, Mapping | list | tuple):
+        return all(map(_is_json, value.values() if isinstance(value, Mapping) else value))
+    return value is None or isinstance(value, str | int | float | os.PathLike | np.generic) or is_declared("", value)
 
 
-def _as_first_seen(owner: object, describer: Describer, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The stored form that these values had at their owner's first run. Playing may change them, as it does a log."""
-    if id(owner) in _first_seen:
-        return _first_seen[id(owner)]
-    described: dict[str, Any] = describer.describe(name, values)
-    with contextlib.suppress(TypeError):  # The owner takes no weak reference.
-        weakref.finalize(owner, _first_seen.pop, id(owner), None)
-        _first_seen[id(owner)] = described
-    return described
-
-
-def _code(code: CodeType, docstring: str | None) -> list[Any]:
-    """What a function does, without its comments, docstring, file and line numbers."""
-
-    def constant(value: Any) -> Any:
-        if isinstance(value, CodeType):
-            return _code(value, None)
-        return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
-
-    constants = [constant(None if value is docstring else value) for value in code.co_consts]
-    return [code.co_code.hex(), code.co_names, constants]
-
-
-def _array(array: Any) -> Any:
-    if np.prod(array.shape) <= MAX_TEXT:
-        return json.loads(json.dumps(array.tolist(), default=repr))
-    numbers = np.asarray(array.detach().cpu().float() if hasattr(array, "detach") else array)
-    return DIGEST + hashlib.sha256(repr(numbers.shape).encode() + numbers.tobytes()).hexdigest()[:16]
-
-
-@functools.lru_cache(maxsize=256)
-def _file_digest(path: str, *unchanged_since: int) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def folder_digest(folder: Path) -> str:
-    """A digest of a sample of a folder's files; empty if it has none."""
-
-    def files() -> Iterator[Path]:
-        for place, folders, names in folder.walk():
-            folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
-            yield from (place / name for name in sorted(names) if (place / name).is_file())
-
-    parts = []
-    for path in itertools.islice(files(), FOLDER_FILES):
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            start = hashlib.sha256(file.read(FOLDER_BYTES))
-            file.seek(max(path.stat().st_size - FOLDER_BYTES, 0))
-            start.update(file.read(FOLDER_BYTES))
-            parts.append([path.relative_to(folder).as_posix(), path.stat().st_size, start.hexdigest()])
-    return digest(parts) if parts else ""
+def _is_library_code(thing: Any) -> bool:
+    """Whether an installed package has this class or function under its name, which then says all about it."""
+    module = sys.modules.get(getattr(thing, "__module__", None) or "")
+    if module is None or module.__name__ == "__main__" or "<" in qualified_name(thing):
+        return False
+    return not source_files(module.__name__)

@@ -11,12 +11,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vista_agents.score import score_of
 from vista_agents.storage.files import read_text, write_json
-from vista_agents.storage.secrets import blank
+from vista_agents.storage.secrets import blank, blank_message
 from vista_gym.memory.reader import Memory
 from vista_gym.suites.registry import find_suite
 from vista_gym.task import Task
 
-FORMAT = 2
+FORMAT = 3
 """Of `run.json` and `plan.json`."""
 MAX_RECORD_BYTES = 128 << 20
 UNFINISHED = "unfinished"
@@ -36,11 +36,18 @@ class Record(BaseModel):
             fields = json.loads(read_text(path, MAX_RECORD_BYTES))
             if isinstance(fields, dict) and isinstance(found := fields.get("format"), int) and found > FORMAT:
                 raise ValueError(f"{path} has format {found}, and this vista-gym reads {FORMAT}: upgrade it.")
-            return cls.model_validate(fields)
+            return cls.model_validate(cls._upgrade(fields, path.parent))
+        except (AttributeError, KeyError, TypeError):
+            raise ValueError(f"{path} cannot be read: it lacks fields that its format has.") from None
         except (json.JSONDecodeError, RecursionError) as error:
             raise ValueError(f"{path} cannot be read: it is not JSON ({error}).") from None
         except ValidationError as error:
             raise ValueError(f"{path} cannot be read: {first_fault(error)}.") from None
+
+    @classmethod
+    def _upgrade(cls, fields: Any, folder: Path) -> Any:
+        """The fields of a record that an earlier release wrote in this folder, in today's format."""
+        return fields
 
     def write(self, path: Path) -> None:
         write_json(path, self.model_dump())
@@ -85,6 +92,11 @@ class Result(Record):
         """Input and output tokens together; `None` if they are unknown."""
         return None if self.input_tokens is None else self.input_tokens + (self.output_tokens or 0)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether the run has yet to act, spend or end, so that starting it afresh would lose nothing."""
+        return not (self.final or self.actions or self.tokens or self.cost)
+
     @classmethod
     def of(cls, memory: Memory, task: Task, spent: Mapping[str, Any], reward: float | None = None) -> Self:
         """The result so far. `spent` has the tokens, cost and seconds; `reward` is the sum of rewards, if known."""
@@ -100,4 +112,4 @@ class Result(Record):
 
     def ended(self, reason: str, detail: str = "", *, final: bool) -> Self:
         """This result, for a run that stopped for this reason."""
-        return self.model_copy(update={"end_reason": reason, "detail": blank(detail), "final": final})
+        return self.model_copy(update={"end_reason": reason, "detail": blank_message(detail), "final": final})

@@ -13,7 +13,7 @@ import gymnasium as gym
 
 from vista_agents.messages import Usage
 from vista_agents.protocols import Stop
-from vista_agents.storage.secrets import blank
+from vista_agents.storage.secrets import blank_message
 from vista_agents.storage.transcript import Transcript
 from vista_gym.memory.replay import each_turn
 from vista_gym.memory.store import SqliteStore, Store
@@ -65,7 +65,7 @@ class RunContext:
         """Raises `KeyboardInterrupt` again if the agent has swallowed one."""
 
     def log(self, text: str) -> None:
-        self.transcript.write("log", self.turn, text=str(text))
+        self.transcript.write("log", self.turn, text=blank_message(str(text)))
 
     def record_usage(
         self,
@@ -95,7 +95,7 @@ class RunContext:
         if not 0 <= seconds_ago < math.inf:
             raise ValueError(f"seconds_ago must be finite and 0 or more, not {seconds_ago}.")
         if cause is not None or self.meter.outage is not None:
-            self.meter.note_outage(self.turn, None if cause is None else blank(str(cause)), seconds_ago)
+            self.meter.note_outage(self.turn, None if cause is None else blank_message(str(cause)), seconds_ago)
             self.report_progress()
 
     def check(self) -> None:

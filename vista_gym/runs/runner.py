@@ -14,8 +14,9 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from vista_agents.base import BaseAgent
 from vista_agents.protocols import Agent, BudgetSpent, SetupError, Stop
 from vista_agents.storage.files import write_json
 from vista_agents.storage.secrets import blank
@@ -24,7 +25,9 @@ from vista_agents.tools.notes import Notes
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.store import FILE as MEMORY
 from vista_gym.memory.store import MANIFEST
+from vista_gym.runs.comparison import GO_ON, compare, describe_difference, differences
 from vista_gym.runs.envs import Env
+from vista_gym.runs.fingerprints import Fingerprinter
 from vista_gym.runs.folder import (
     RESULT,
     RUN_FILES,
@@ -36,18 +39,21 @@ from vista_gym.runs.folder import (
     keep_earlier_defaults,
     remove_run,
 )
+from vista_gym.runs.identity import Describer
 from vista_gym.runs.meter import Meter, Spending
-from vista_gym.runs.records import FORMAT, Result
+from vista_gym.runs.records import Result
 from vista_gym.runs.referee import Referee, RunContext, RunMemory, game_error
 from vista_gym.runs.signals import ending_on_time, watching_signals
-from vista_gym.runs.spec import RunSpec, StoredSpec, describe_differences
+from vista_gym.runs.spec import RunSpec, StoredSpec
 from vista_gym.task import Task
-from vista_gym.wrappers.stack import task_of
+from vista_gym.wrappers.stack import describe_renderer, renderer_of, task_of
 from vista_gym.wrappers.visual_memory import VisualMemory
 
 PACKAGES = ("vista-gym", "gymnasium", "arc-agi", "arcengine", "numpy", "pydantic-ai-slim")
 
 type OnProgress = Callable[[Result], None]
+type Doubts = Literal["stop", "record", "settled"]
+"""What to do if the stored run may not be the same one. A sweep has `settled` that before it hands a run out."""
 
 
 def run(
@@ -55,6 +61,7 @@ def run(
     agent: Agent | str | Mapping[str, Any],
     folder: str | os.PathLike[str],
     *,
+    assume_same: bool = False,
     on_progress: OnProgress | None = None,
     **settings: Any,
 ) -> Result:
@@ -65,40 +72,49 @@ def run(
     result is saved.
 
     Args:
-        game: A name such as `ls20`, any Gymnasium id, or a function that makes an env.
+        game: A name such as `ls20`, any Gymnasium id, or a function that makes an env, also as `module:function`.
         agent: An object with `play(env, context)`; or a name, `module:Class`, or `{"name": ..., **arguments}`.
         folder: Where the run is recorded.
+        assume_same: Take the run in `folder` for this one even if a file has changed, or an object has no `settings`.
         on_progress: Called with the result so far, after each action and each model request. During an outage, the
             result's `detail` has the cause.
         **settings: The other fields of `RunSpec`, such as `renderer`, `seed`, `stage`, `label` and `max_cost`.
     """
-    return run_spec(RunSpec.of(game=game, agent=agent, **settings), Path(folder).expanduser(), on_progress)
+    spec, folder = RunSpec.of(game=game, agent=agent, **settings), Path(folder).expanduser()
+    spec = keep_earlier_defaults(spec, [RunFolder(folder).manifest] if (folder / MANIFEST).exists() else [])
+    return run_spec(spec, spec.stored(), folder, on_progress, doubts="record" if assume_same else "stop")
 
 
-def run_spec(spec: RunSpec, folder: Path, on_progress: OnProgress | None, stored: StoredSpec | None = None) -> Result:
-    """Start or resume the run of `spec`. `stored` is its stored form, if the caller has that already."""
-    if stored is None:
-        begun = [RunFolder(folder).manifest] if (folder / MANIFEST).exists() else []
-        spec = keep_earlier_defaults(spec, begun)
-        stored = spec.stored(begun[0].outputs if begun else frozenset())
-    if not (earlier := _earlier_result(folder, spec, stored)) or not earlier.final:
+def run_spec(
+    spec: RunSpec, stored: StoredSpec, folder: Path, on_progress: OnProgress | None, *, doubts: Doubts
+) -> Result:
+    """Start or resume the run of `spec`, whose stored form is `stored`."""
+    if not (earlier := _earlier_result(folder, spec, stored, doubts)) or not earlier.final:
         spec.check_agent()
     agent, env = spec.make_agent(), spec.make_env()
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(lambda: _close(env, folder))
-        task = task_of(env, str(stored.settings.game).partition("#")[0])
+        task = task_of(env, str(stored.settings.game).removesuffix("()"))
         check_env(spec, env, task)
-        describe = getattr(agent, "interface", None)
-        interface = Interface(**blank(describe(VisualMemory(env))) if callable(describe) else {})
+        interface = Interface(**blank(agent.interface(VisualMemory(env))))
+        if spec.renderer is None:  # The game's function or a wrapper may have brought a renderer of the user's own.
+            (describer := Describer(Fingerprinter(plays_here=True))).describe_renderer(
+                describe_renderer(renderer_of(env))
+            )
+            stored = stored.with_fields(fingerprints=describer.fingerprints | stored.fingerprints)
         if earlier:
             _check_same_game(RunFolder(folder), task)
             if earlier.final:
+                if doubts == "record":
+                    record_assumption(folder, stored)
                 return earlier
         made_folder = not folder.exists()
         env = memory = RunMemory(env, folder, sync=True)  # It holds the folder's lock from here on.
-        if (earlier := _earlier_result(folder, spec, stored, locked=True)) and earlier.final:
+        if (earlier := _earlier_result(folder, spec, stored, doubts, locked=True)) and earlier.final:
             return earlier
         opening = memory.resume() if len(memory.memory) else None
+        if earlier and doubts == "record":
+            record_assumption(folder, stored)
         manifest = _manifest(folder, stored, task, agent, interface, turn=max(len(memory.memory) - 1, 0))
         try:
             return _play(folder, memory, agent, manifest, opening, on_progress)
@@ -119,15 +135,23 @@ def check_env(spec: RunSpec, env: Env, task: Task) -> None:
             f"A limit of {spec.level_action_factor:g} times a level's baseline, from `level_action_factor` or the "
             f"stage, does not fit {task.name}, which has no levels with baselines."
         )
-    if callable(check := getattr(spec.make_agent(), "check_env", None)):
-        check(VisualMemory(env))
+    spec.make_agent().check_env(VisualMemory(env))
+
+
+def record_assumption(folder: Path, stored: StoredSpec) -> None:
+    """Make the run in `folder` that of `stored`, and record the doubts that this passes over, if there are any."""
+    with RunFolder(folder) as run:
+        if doubts := compare(run.manifest, stored).doubts:
+            run.manifest.taken_over_by(stored, max(len(run.memory) - 1, 0), doubts).write(folder / MANIFEST)
 
 
 class _Refused(Exception):
     """The env or the agent refused the settings before anything was played or spent. `__cause__` says why."""
 
 
-def _earlier_result(folder: Path, spec: RunSpec, stored: StoredSpec, *, locked: bool = False) -> Result | None:
+def _earlier_result(
+    folder: Path, spec: RunSpec, stored: StoredSpec, doubts: Doubts, *, locked: bool = False
+) -> Result | None:
     """The result so far of the run in `folder`, if there is one. Raises unless it is whole and is this same run."""
     if not (folder / MANIFEST).exists():
         # A process that is killed as it starts may leave an empty memory. Whether it is empty shows under the lock.
@@ -135,12 +159,14 @@ def _earlier_result(folder: Path, spec: RunSpec, stored: StoredSpec, *, locked: 
             raise SetupError(f"{folder} is not a run, but holds files that a run would overwrite. Choose another one.")
         return None
     with RunFolder(folder) as run:
-        if differences := run.manifest.differences_from(spec, stored):
-            raise _another_run(folder, differences)
+        if (found := compare(run.manifest, stored)).settings:
+            raise _another_run(folder, found.settings)
         # A run that another process is playing is read only once, under the lock, which that process then refuses.
         if locked or (folder / RESULT).exists() or not (folder / MEMORY).exists():
             run.check()
         result = run.result
+        if found.doubts and doubts == "stop" and not result.is_empty:
+            raise SetupError(f"{folder} may hold a different run: {'; '.join(found.doubts)}. {GO_ON}")
         if exceeded := spec.budgets.exceeded_by(result, run.manifest.budgets):
             raise SetupError(f"{folder} is past that budget: {exceeded}. Choose another folder for a shorter run.")
         if spec.max_cost is not None and not result.final and run.spending().usage.cost is None:
@@ -150,6 +176,11 @@ def _earlier_result(folder: Path, spec: RunSpec, stored: StoredSpec, *, locked: 
         return result
 
 
+def _is_empty(folder: Path) -> bool:
+    with RunFolder(folder) as run:
+        return run.result.is_empty
+
+
 def _has_turns(folder: Path) -> bool:
     with Memory.open(folder) as memory:
         return bool(len(memory))
@@ -157,41 +188,36 @@ def _has_turns(folder: Path) -> bool:
 
 def _check_same_game(run: RunFolder, task: Task) -> None:
     old, new = (side.model_dump(exclude={"fps"}) for side in (run.task, task))
-    if differences := list(describe_differences("game", old, new)):
-        raise _another_run(run.folder, differences)
+    if found := [describe_difference(*difference) for difference in differences("game", old, new, {})]:
+        raise _another_run(run.folder, found)
 
 
-def _another_run(folder: Path, differences: list[str]) -> SetupError:
+def _another_run(folder: Path, causes: list[str]) -> SetupError:
     return SetupError(
-        f"{folder} holds a different run: {'; '.join(differences)}. Only budgets, secrets and where things are may "
+        f"{folder} holds a different run: {'; '.join(causes)}. Only budgets, secrets and where things are may "
         "change on resume. Choose another folder for a new run."
     )
 
 
-def _manifest(folder: Path, stored: StoredSpec, task: Task, agent: Agent, interface: Interface, turn: int) -> Manifest:
+def _manifest(
+    folder: Path, stored: StoredSpec, task: Task, agent: BaseAgent, interface: Interface, turn: int
+) -> Manifest:
     """The manifest of a new run; or that of the run in `folder`, with these budgets and any change of prompt."""
-    fields: dict[str, Any] = {
-        "format": FORMAT,
-        "settings": stored.settings,
-        "budgets": stored.budgets,
-        "metered": bool(getattr(agent, "free", False) or getattr(agent, "metered", False)),
-    }
-    if not (folder / MANIFEST).exists():
+    fields: dict[str, Any] = {"budgets": stored.budgets, "metered": bool(agent.free or agent.metered)}
+    if not (folder / MANIFEST).exists() or (not turn and _is_empty(folder)):
         fields |= {"packages": _package_versions(), "created": datetime.now(UTC).isoformat(timespec="seconds")}
-        return Manifest(**fields, **dict(interface), locations=stored.locations, task=task)
+        return Manifest(**dict(stored) | fields | dict(interface), task=task)
     old = RunFolder(folder).manifest
     latest: Interface = (old, *old.interface_changes)[-1]
     if (latest.prompt, latest.tools) != (interface.prompt, interface.tools):
         fields["interface_changes"] = (*old.interface_changes, InterfaceChange(**dict(interface), turn=turn))
-    if old.format == 1:
-        fields["locations"] = stored.locations
-    return Manifest(**{name: getattr(old, name) for name in Manifest.model_fields} | fields)
+    return old.taken_over_by(stored, turn).with_fields(**fields)
 
 
 def _play(
     folder: Path,
     env: RunMemory,
-    agent: Agent,
+    agent: BaseAgent,
     manifest: Manifest,
     opening: tuple[Any, dict[str, Any]] | None,
     on_progress: OnProgress | None,
@@ -214,7 +240,7 @@ def _play(
             context.report_progress()
             if env.memory.live:
                 context.check()
-                _wait_for(agent.play(Referee(env, context), context))  # type: ignore[func-returns-value]
+                _wait_for(agent.play(Referee(env, context), context))
             if meter.out_of_actions(context.turn):
                 context.check()
     except Stop as stop:

@@ -9,22 +9,23 @@ from __future__ import annotations
 import contextlib
 import json
 import math
-import pkgutil
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
-from vista_agents.protocols import Agent, SetupError
+from vista_agents.base import BaseAgent
+from vista_agents.loading import full_name, load, qualified_name
+from vista_agents.protocols import SetupError
 from vista_agents.storage.secrets import blank
 from vista_agents.tools.stages import STAGES
 from vista_gym.names import unknown
 from vista_gym.registration import resolve_game
-from vista_gym.runs.agents import AgentSpec
-from vista_gym.runs.envs import Env, env_defaults, make_game, with_renderer
-from vista_gym.runs.identity import DIGEST, PATH, SERVER, Describer, Location, canonical, flatten, shorten
+from vista_gym.runs.agents import AgentSpec, with_variables
+from vista_gym.runs.envs import Env, env_creator, env_defaults, game_function, make_game, with_renderer
+from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter
+from vista_gym.runs.identity import Describer, canonical, shorten
 from vista_gym.runs.records import Record, Result, first_fault
 from vista_gym.suites.registry import suite_of
 from vista_gym.wrappers.frame_skip import FrameSkip
@@ -77,7 +78,7 @@ class Settings(Record):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     game: Any
-    """A name such as `ls20`, any Gymnasium id, or a function that makes an env."""
+    """A name such as `ls20`, any Gymnasium id, or a function that makes an env, also as `module:function`."""
     agent: Any
     """An object with `play(env, context)`; or a name, `module:Class`, or `{"name": ..., **arguments}`."""
     renderer: Any = None
@@ -109,11 +110,19 @@ OPTIONS = {
 
 
 class StoredSpec(Record):
-    """A run as its folder records it: JSON values only, with no secret, and with locations kept apart."""
+    """A run as its folder records it: JSON values only, with no secret. Each table is by a setting's dotted name."""
 
     settings: Settings
     budgets: Budgets = Budgets()
-    locations: dict[str, Location] = Field(default_factory=dict)
+    fingerprints: dict[str, Fingerprint] = Field(default_factory=dict)
+    locations: dict[str, str] = Field(default_factory=dict)
+    """A server's address, or the `place_of` a file or folder."""
+    undeclared: dict[str, str] = Field(default_factory=dict)
+    """The objects and functions that have no `settings`, each with the line that would declare them."""
+    unrecorded: str | None = None
+    """For a run of an earlier release: a pattern for the names of the settings that it did not store."""
+    defaults: dict[str, Any] = Field(default_factory=dict, exclude=True)
+    """What a setting is if either run lacks it, as when the agent has gained an argument since."""
 
     @cached_property
     def compared(self) -> dict[str, Any]:
@@ -122,39 +131,12 @@ class StoredSpec(Record):
 
     @property
     def places(self) -> dict[str, str]:
-        """The servers and folders that the run points to. A file is left out, as it is known by its content."""
-        return {name: location.place for name, location in self.locations.items() if location.kind != "file"}
+        """The locations of what has no fingerprint to be known by, such as a server."""
+        return {name: place for name, place in self.locations.items() if name not in self.fingerprints}
 
-    @property
-    def outputs(self) -> set[tuple[str, str]]:
-        """For `Describer`: the arguments that named no file or folder when this was stored."""
-        texts = {name: value for name, value in flatten(self.settings.model_dump()) if isinstance(value, str)}
-        texts |= {name: at.place.rpartition("#")[0] for name, at in self.locations.items() if at.kind == "path"}
-        folders = {name for name, at in self.locations.items() if at.content or name.startswith("env_args.")}
-        return {(name, Path(text).name) for name, text in texts.items() if name not in folders}
-
-    def has_the_settings_of(self, other: StoredSpec, defaults: Mapping[str, Any]) -> bool:
-        """Whether the settings agree. An argument that the agent has gained since may be at its value in `defaults`."""
-        ours = self._with_defaults(other, defaults)
-        return not any(describe_differences("", ours, other.compared))
-
-    def _with_defaults(self, other: StoredSpec, defaults: Mapping[str, Any]) -> dict[str, Any]:
-        gained = {name: value for name, value in defaults.items() if name in other.compared["agent"]}
-        return self.compared | {"agent": gained | self.compared["agent"]}
-
-    def differences(self, other: StoredSpec, defaults: Mapping[str, Any]) -> list[str]:
-        """Why `other` is not this run: the settings that differ, and any folder that is now one with other files."""
-        found = list(describe_differences("", self._with_defaults(other, defaults), other.compared))
-        for name, was in self.locations.items():
-            now = other.locations.get(name, was)
-            if was.content and was.place != now.place and was.content != now.content:
-                found.append(f"{name} was {was.place} and is now {now.place}, which holds other files")
-        return found
-
-    def env_args_to_replay(self) -> dict[str, Any]:
-        """The stored env arguments, less those that stand for a server or a file, which the caller must give."""
-        marks = SERVER, PATH, DIGEST
-        return {k: v for k, v in self.settings.env_args.items() if not any(mark in json.dumps(v) for mark in marks)}
+    def with_fields(self, **fields: Any) -> Self:
+        """A copy with other values. Unlike `model_copy`, it works out `compared` afresh."""
+        return type(self)(**dict(self) | fields)
 
 
 class RunSpec(Settings, Budgets):
@@ -177,20 +159,17 @@ class RunSpec(Settings, Budgets):
         fields = {name: value for name, value in given.items() if value is not None}
         if not isinstance(agent := given.get("agent"), AgentSpec):
             agent = AgentSpec(agent)  # type: ignore[arg-type]
-        own_stage = getattr(agent.instance, "stage", None) if hasattr(agent.instance, "at_stage") else None
-        if (stage := str(fields.get("stage") or own_stage or DEFAULT_STAGE).strip().lower()) not in STAGES:
+        if (stage := str(fields.get("stage") or agent.instance.stage or DEFAULT_STAGE).strip().lower()) not in STAGES:
             raise SetupError(str(unknown("stage", stage, STAGES)))
         preset, game, env_args = STAGES[stage], given.get("game"), dict(fields.get("env_args", {}))
-        Describer().describe("env_args", env_args, verbatim=True)  # Its secrets are blanked from here on.
+        Describer().describe("env_args", with_variables(env_args))  # Its secrets are blanked from here on.
         renderer = fields.get("renderer", env_args.pop("renderer", None))
-        if isinstance(game, str):
+        if isinstance(game, str) and not game_function(game):
             found = resolve_game(game, env_args)
             game, env_args = found.id, dict(found.env_args)
             if suite_of(game).takes_renderer:
-                if callable(choose := getattr(agent.instance, "choose_renderer", None)):
-                    renderer = choose(renderer)
-                renderer = preset.renderer if renderer is None else renderer
-        elif not callable(game):
+                renderer = preset.renderer if (chosen := agent.instance.choose_renderer(renderer)) is None else chosen
+        elif not (isinstance(game, str) or callable(game)):
             raise SetupError(f"A game is a name, a Gymnasium id or a function that makes an env, not {game!r}.")
         presets = {name: getattr(preset, name) for name in OPTIONS if hasattr(preset, name)}
         normal = {"game": game, "agent": agent, "stage": stage, "env_args": env_args, "renderer": _as_spec(renderer)}
@@ -209,29 +188,33 @@ class RunSpec(Settings, Budgets):
         """The budgets alone."""
         return Budgets(**{name: getattr(self, name) for name in Budgets.model_fields})
 
-    def make_agent(self) -> Agent:
+    def make_agent(self) -> BaseAgent:
         """The agent, at this run's stage."""
         return self.agent.at_stage(self.stage)
 
     def check_agent(self) -> None:
         """Raise `SetupError` if the agent cannot play, or cannot be held to the budgets."""
         agent, name = self.make_agent(), self.agent.stored_name()
-        if not getattr(agent, "metered", True) and (self.max_tokens or self.max_cost):
+        if agent.metered is False and (self.max_tokens or self.max_cost):
             raise SetupError(f"The agent {name} cannot tell what it spends, so no cap on tokens or cost can be kept.")
-        if self.max_cost is not None and not getattr(agent, "priced", True):
+        if self.max_cost is not None and not agent.priced:
             raise SetupError(
                 f"The price of {self.agent.arguments.get('model', 'this model')} is unknown, so a cap on cost cannot "
                 """be kept. Give its `prices` in dollars a million tokens, as in {"input": 1, "output": 5}, or cap """
                 "tokens instead."
             )
-        if callable(check := getattr(agent, "check", None)):
-            check()
+        agent.check()
+
+    @property
+    def env_source(self) -> str | Callable[..., Env]:
+        """The game's full id, or the function that makes it."""
+        return (isinstance(self.game, str) and game_function(self.game)) or self.game  # type: ignore[no-any-return]
 
     def make_env(self) -> Env:
         """The env that goes inside the run's memory."""
-        by_argument = isinstance(self.game, str) and suite_of(self.game).takes_renderer
-        arguments = self.env_args | ({"renderer": self.renderer} if by_argument else {})
-        env, frame_skip = make_game(self.game, arguments, self.frame_skip)
+        by_argument = isinstance(game := self.env_source, str) and suite_of(game).takes_renderer
+        arguments = with_variables(self.env_args) | ({"renderer": self.renderer} if by_argument else {})
+        env, frame_skip = make_game(game, arguments, self.frame_skip)
         try:
             if self.renderer is not None and not by_argument:
                 env = with_renderer(env, self.renderer)
@@ -243,55 +226,57 @@ class RunSpec(Settings, Budgets):
                 env = LevelActionLimit(env, self.level_action_factor)
             if self.max_levels is not None:
                 env = LevelLimit(env, self.max_levels)
-            for wrap in self.wrapper_functions():
-                env = wrap(env)
+            for wrap in self.wrappers:
+                env = (load(wrap) if isinstance(wrap, str) else wrap)(env)
         except BaseException:
             env.close()
             raise
         return env
 
-    def wrapper_functions(self) -> list[Any]:
-        """The wrappers, with those that were given by name imported."""
-        try:
-            return [pkgutil.resolve_name(wrap) if isinstance(wrap, str) else wrap for wrap in self.wrappers]
-        except (ImportError, AttributeError, ValueError) as error:
-            raise SetupError(f"A wrapper is module:function, and one of {self.wrappers} is not: {error}.") from None
+    def stored(self, fingerprinter: Fingerprinter | None = None) -> StoredSpec:
+        """What identifies this run."""
+        describer, game = Describer(fingerprinter or Fingerprinter(plays_here=True)), self.env_source
+        defaults, folders = env_defaults(game), suite_of(game).folder_args if isinstance(game, str) else ()
+        given = with_variables(self.env_args)
+        env_args = describer.describe("env_args", {name: given[name] for name in given if name not in folders})
+        for name in given.keys() & set(folders):
+            if given[name] is not None:
+                describer.locate(f"env_args.{name}", given[name])
+        if isinstance(game, str):
+            describer.add_source("game", qualified_name(env_creator(game)))
 
-    def stored(self, outputs: Set[tuple[str, str]] = frozenset()) -> StoredSpec:
-        """What identifies this run. `outputs` are those of the run that it may be."""
-        describer, defaults = Describer(outputs), env_defaults(self.game)
-        env_args = describer.describe("env_args", self.env_args)
+        def code(name: str, named: Any) -> Any:
+            """Code that is given by name is known by that name and its source."""
+            if not isinstance(named, str):
+                return describer.describe(name, named)
+            describer.add_source(name, named)
+            return full_name(named)
+
         settings = {name: blank(getattr(self, name)) for name in OPTIONS if name in Settings.model_fields} | {
-            "game": describer.describe("game", self.game, verbatim=True),
+            "game": describer.describe("game", game, names_files=False)
+            if isinstance(game, str)
+            else _as_call(code("game", self.game)),
             "agent": self.agent.describe(self.stage, describer),
-            "renderer": describer.describe("renderer", self.renderer, verbatim=True),
-            "wrappers": describer.describe("wrappers", self.wrapper_functions()),
-            # An env's folder is left out: the run's `Task` has the hash of what it holds.
+            "renderer": describer.describe_renderer(self.renderer),
+            "wrappers": [code(f"wrappers.{number}", wrap) for number, wrap in enumerate(self.wrappers)],
             "env_args": {
-                name: value
-                for name, value in env_args.items()
-                if value != PATH and not (name in defaults and canonical(value) == defaults[name])
+                k: v for k, v in env_args.items() if k not in defaults or canonical(v) != canonical(defaults[k])
             },
         }
+        own_defaults = {"agent": self.agent.defaults, "env_args": shorten(defaults)}
         return StoredSpec(
-            settings=Settings.model_validate(settings), budgets=self.budgets, locations=describer.locations
+            settings=Settings.model_validate(settings),
+            budgets=self.budgets,
+            fingerprints=describer.fingerprints,
+            locations=describer.locations,
+            undeclared=describer.undeclared,
+            defaults={f"{table}.{name}": v for table, values in own_defaults.items() for name, v in values.items()},
         )
 
 
-_ABSENT = object()
-
-
-def describe_differences(name: str, old: Any, new: Any) -> Iterator[str]:
-    """A sentence for each stored value that differs. Of two agents or renderers of different names, only that."""
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
-        if old.get("name") != new.get("name"):
-            yield from describe_differences(name, old.get("name"), new.get("name"))
-            return
-        for key in {**old, **new}:
-            yield from describe_differences(f"{name}.{key}".lstrip("."), old.get(key, _ABSENT), new.get(key, _ABSENT))
-    elif old is _ABSENT or new is _ABSENT or canonical(old) != canonical(new):
-        was, now = ("not set" if value is _ABSENT else f"{value!r:.80}" for value in (old, new))
-        yield f"{name} was {was} and is now {now}"
+def _as_call(function: Any) -> Any:
+    """The stored form of a game that a function makes, which tells it from `module:Id`."""
+    return f"{function}()" if isinstance(function, str) else function
 
 
 def _as_spec(renderer: Any) -> Any:

@@ -8,13 +8,14 @@ import shlex
 import shutil
 import time
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from vista_agents.protocols import Context, SetupError, Stop
-from vista_agents.storage.secrets import BLANK, is_secret, remember_secret
+from vista_agents.storage.secrets import BLANK, Secret, is_declared, notice, remember_secret
 from vista_gym.runs.envs import Env
-from vista_gym.runs.identity import AnchoredPath, Describer, folder_digest
+from vista_gym.runs.identity import AnchoredPath
 from vista_gym.serving.competition import FAILED, CardDetails, Competition, Ending, ListedGame, Play, Refusal
 from vista_gym.serving.program import LOG, SERVER_VARIABLES, Program, check_dotenv, own_environment, running
 from vista_gym.serving.remote import RemoteAgent, RemotePlay, list_game
@@ -40,6 +41,7 @@ class CommandAgent(RemoteAgent):
     """
 
     folder_argument = "working_dir"
+    names_files = False
 
     def __init__(
         self,
@@ -59,21 +61,22 @@ class CommandAgent(RemoteAgent):
         self._words = _split(run)
         self._public_words = _without_secrets(self._words)
         self._folder = Path(working_dir).expanduser().absolute()
-        # With a slash, it counts as a location even while the folder is empty.
-        self._working_dir = AnchoredPath(self._folder)
-        self._working_dir.typed = str(getattr(working_dir, "typed", working_dir)).rstrip("/") + "/"
         self._env, self._start_seconds = dict(env), start_seconds
         self.free = self.metered = free
 
-    def describe_settings(self, describer: Describer) -> dict[str, Any]:
-        """Each argument is a setting of its own, so that one that names a file is known by that file's content."""
-        parts = (part for word in self._public_words for part in _option_and_value(word) if part or not word)
-        arguments = {
-            f"argv{number}": self._describe_argument(describer, f"agent.argv{number}", part)
-            for number, part in enumerate(parts)
+        # Each argument is a setting of its own, so that one that names a file has that file's fingerprint.
+        parts = [part for word in self._public_words for part in _option_and_value(word) if part or not word]
+        paths = [_as_argument(self._folder, part) for part in parts]
+        typed = str(getattr(working_dir, "typed", working_dir)).rstrip("/")
+        self.settings = {f"argv{number}": path for number, path in enumerate(paths)} | {
+            "working_dir": Path(typed).name if Path(typed).expanduser().is_absolute() else typed,
+            "env": {name: _as_argument(self._folder, value) for name, value in env.items()},
+            "start_seconds": start_seconds,
+            "free": free,
         }
-        others = {"env": self._env, "start_seconds": self._start_seconds, "free": self.free}
-        return arguments | dict(describer.describe("agent", {"working_dir": self._working_dir} | others))
+        self.locations = {"working_dir": f"{typed}/"}
+        scripts = [(Path(path).parent, Path(path).stem) for path in paths if path.endswith(".py")]
+        self.sources = [*scripts, *((self._folder, name) for option, name in pairwise(parts) if option == "-m")]
 
     def check(self) -> None:
         if os.name != "posix":
@@ -105,14 +108,6 @@ class CommandAgent(RemoteAgent):
                     _wait_for_exit(program, EXIT_SECONDS)
                 elif fault := _fault(program, remote):
                     raise Stop("program_failed", f"The program {fault}. See {LOG}. {program.last_error()}".strip())
-
-    def _describe_argument(self, describer: Describer, name: str, text: str) -> Any:
-        if "://" in text or re.match(r"~[^/]", text):
-            return describer.describe(name, text)
-        path = AnchoredPath.at(self._folder, text)
-        # An empty folder is for the program to write in. Like a file that does not exist yet, it is known by its name.
-        is_output = os.path.isdir(path) and not folder_digest(Path(path))  # noqa: PTH112 (it never raises)
-        return describer.describe(name, text, verbatim=True) if is_output else describer.describe(name, path)
 
     def _answer(self, remote: RemotePlay, program: Program, env: Env, context: Context) -> bool:
         deadline, actions = time.monotonic() + self._start_seconds, 0
@@ -179,10 +174,19 @@ def _split(run: Any) -> list[str]:
         if shell_word := next((word for word in words if word in _SHELL_WORDS), None):
             raise SetupError(f"No shell reads the command, so {shell_word} would be an argument. Put it in a script.")
     else:
-        words = [str(getattr(word, "typed", word)) for word in run] if isinstance(run, list | tuple) else []
+        listed = run if isinstance(run, list | tuple) else []
+        words = [word if isinstance(word, Secret) else str(getattr(word, "typed", word)) for word in listed]
     if not words or any("\0" in word for word in words):
         raise SetupError('A command\'s `run` is a text or a list of arguments, such as "python main.py -g {game}".')
     return words
+
+
+def _as_argument(folder: Path, value: Any) -> Any:
+    """A text as the program would take it if it were a path: from its own folder."""
+    if not isinstance(value, str) or isinstance(value, Secret):
+        return value
+    typed = getattr(value, "typed", value)
+    return AnchoredPath.at(folder / os.path.expanduser(typed), typed)  # noqa: PTH111 (it never raises)
 
 
 def _option_and_value(word: str) -> tuple[str, str]:
@@ -192,17 +196,20 @@ def _option_and_value(word: str) -> tuple[str, str]:
 
 
 def _without_secrets(words: Sequence[str]) -> list[str]:
-    """The words with `***` for each value that its option names as a secret. Those are blanked from now on."""
+    """The words with `***` for each declared secret. Those are blanked from now on, as is what looks like one."""
     public = []
     for before, word in zip(["", *words], words, strict=False):
         option, value = _option_and_value(word)
-        follows_option = before.startswith("-") and "=" not in before and not word.startswith("-")
-        if follows_option and is_secret(before, word):
-            name, value = before, word
+        if before.startswith("-") and "=" not in before and not word.startswith("-") and is_declared(before):
+            name, option, value = before, "", word
         else:  # A script, such as `KEY=value python main.py`, goes on after the value.
-            name, value = option, value.partition(" ")[0]
-        if is_secret(name, value) and not re.fullmatch(r"[\d.]*|true|false", value, re.IGNORECASE):
+            name, value = option.removesuffix("=") or before * before.startswith("-"), value.partition(" ")[0]
+        if isinstance(word, Secret):
+            word = BLANK
+        elif is_declared(name) and not re.fullmatch(r"-.*|true|false|", value, re.IGNORECASE):
             remember_secret(value)
-            word = BLANK if value == word else option + word.removeprefix(option).replace(value, BLANK, 1)
+            word = option + word.removeprefix(option).replace(value, BLANK, 1)
+        else:
+            notice(name * (not is_declared(name)), value)
         public.append(word)
     return public

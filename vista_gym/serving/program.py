@@ -14,7 +14,7 @@ from dotenv import dotenv_values
 
 from vista_agents.clis.process import ProcessGroup
 from vista_agents.protocols import SetupError
-from vista_agents.storage.secrets import blank, is_secret, remember_secret
+from vista_agents.storage.secrets import blank_message, notice
 from vista_gym.serving.server import ANY_KEY, LOOPBACK, client_variables
 
 LOG = "output.log"
@@ -52,7 +52,7 @@ def check_dotenv(folder: Path) -> None:
     except (OSError, ValueError) as error:
         raise SetupError(f"{path} cannot be read, and may name another server: {type(error).__name__}.") from None
     for name, value in values.items():
-        remember_secret(value if is_secret(name, value) else None)
+        notice(name, value)
     if (values.get("OPERATION_MODE") or "").lower() in ("online", "competition"):
         del values["OPERATION_MODE"]
     if names := [name for name in SERVER_VARIABLES if name in values]:
@@ -105,7 +105,7 @@ class Program:
     def _copy(self, output: bytes) -> None:
         if not output:
             return
-        text = blank(output.decode(errors="replace"))
+        text = blank_message(output.decode(errors="replace"))
         self.printed_traceback |= TRACEBACK in text
         self._tail = (self._tail + text)[-CHUNK_BYTES:]
         self._left_out = self._left_out or (self._log.exists() and self._log.stat().st_size >= MAX_LOG_BYTES)

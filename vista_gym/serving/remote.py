@@ -32,7 +32,7 @@ POLL_SECONDS = 0.1
 
 
 class RemoteAgent(BaseAgent):
-    """The optional members of any agent that plays over the ARC API, which carries only grids and no token counts."""
+    """An agent that plays over the ARC API, which carries only grids and no token counts."""
 
     metered = False
 

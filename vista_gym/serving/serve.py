@@ -15,7 +15,7 @@ from typing import Any
 
 from vista_agents.protocols import Context, SetupError, Stop
 from vista_agents.storage.files import write_json
-from vista_agents.storage.secrets import blank
+from vista_agents.storage.secrets import blank_message
 from vista_gym.arc.catalog import BUILT_IN_GAMES
 from vista_gym.arc.files import games_on_disk
 from vista_gym.registration import resolve_arc_games
@@ -105,6 +105,7 @@ class ServedAgent(RemoteAgent):
     """
 
     short_name = "served"
+    names_files = False
 
     def __init__(self, details: CardDetails, scorecard: Path | None = None) -> None:
         self.settings = dict(details) | {"tags": ",".join(sorted(set(details.tags)))}
@@ -169,15 +170,16 @@ class _Runs:
         for _, thread in card.runs:
             thread.join()
         if ending == "closed":
-            write_json(card.scorecard, Describer().describe("scorecard", summary, verbatim=True))
+            opaque = {"opaque": Describer().describe("opaque", summary["opaque"])} if "opaque" in summary else {}
+            write_json(card.scorecard, {**summary, **opaque})
 
     def _run(self, spec: RunSpec, agent: ServedAgent, folder: Path) -> None:
         try:
-            result = run_spec(spec, folder, None)
+            result = run_spec(spec, spec.stored(), folder, None, doubts="stop")
             if self._on_result is not None:
                 self._on_result(folder, result)
         except Exception as error:
-            _log.error("The run in %s failed: %s", folder, blank(f"{type(error).__name__}: {error}"))
+            _log.error("The run in %s failed: %s", folder, blank_message(f"{type(error).__name__}: {error}"))
         finally:
             self._slots.release()
             agent.remote.refuse_from_now("the game could not be played, and the server's log says why")

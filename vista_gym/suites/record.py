@@ -61,6 +61,8 @@ class Suite:
     """Gives the one form of a game that can be named in several ways, or `None` if the name is not this suite's."""
     game_args: Sequence[str] = ("game", "item", "task", "version")
     """The env arguments that choose which game is played, and so are no part of a condition."""
+    folder_args: Sequence[str] = ("games_dir", "data_dir", "libraries_dir")
+    """The env arguments that say where its games are kept. They are no settings: a `Task` has its game's hash."""
     seeded_games: Sequence[str] = ()
     """Games whose seed draws another game, and not a repeat of the same. Each seed then counts as a game."""
     typical_actions: Callable[[str, EnvArgs], Sequence[int]] | None = None

@@ -13,18 +13,24 @@ from typing import Any
 import filelock
 
 from vista_agents.protocols import SetupError
+from vista_agents.storage.files import write_file
 from vista_agents.storage.secrets import remember_secret
 from vista_gym.outputs.reports import Report, report, words
+from vista_gym.runs.comparison import GO_ON
 from vista_gym.runs.finding import PLAN
+from vista_gym.runs.fingerprints import Fingerprinter
+from vista_gym.runs.runner import record_assumption
 from vista_gym.sweeps.estimates import Estimate
 from vista_gym.sweeps.file import Source, SweepFile, read_sweep
-from vista_gym.sweeps.jobs import RUNS, assign_folders, write_plan
+from vista_gym.sweeps.jobs import RUNS, Job, assign_folders, make_jobs, write_plan
 from vista_gym.sweeps.plan import check_agents, fetch_games, plan_runs
 from vista_gym.sweeps.pools import local_pool, ray_pool
 from vista_gym.sweeps.protocol import Setup
 from vista_gym.sweeps.scheduler import RunState, Scheduler, Status
 from vista_gym.sweeps.snapshots import recover
 
+FILES = "files"
+"""The folder that keeps each version of the sweep's file."""
 PLAN_SECONDS = 5.0
 """The least time between two writes of `plan.json` while runs are failing."""
 
@@ -77,6 +83,7 @@ def sweep(
     ray: str | None = None,
     max_cost: float | None = None,
     dry_run: bool = False,
+    assume_same: bool = False,
     settings: Mapping[str, Any] | None = None,
     snapshot_seconds: float = 10.0,
     on_progress: Callable[[Sweep], None] | None = None,
@@ -92,6 +99,7 @@ def sweep(
         ray: The address of a Ray cluster to play on.
         max_cost: A cap in US dollars on all the runs in `out`, earlier ones included. It replaces the file's.
         dry_run: Check the file and return the plan, but play and write nothing.
+        assume_same: Go on with stored runs even if a file has changed, or an object has no `settings`.
         settings: Keys that replace the file's, such as `{"model": "anthropic:claude-opus-5"}`.
         snapshot_seconds: How often a run under way is copied to `out`.
         on_progress: Called a few times a second, in the caller's thread.
@@ -100,7 +108,8 @@ def sweep(
         raise ValueError(f"jobs is a whole number of 1 or more, not {jobs!r}.")
     out = Path(out).expanduser()
     axes = read_sweep(file, dict(settings or {}) | ({} if max_cost is None else {"max_cost": max_cost}))
-    runs, setup = plan_runs(axes), Setup(axes.imports, axes.pass_env, snapshot_seconds)
+    fingerprinter, setup = Fingerprinter(), Setup(axes.imports, axes.pass_env, snapshot_seconds)
+    runs = make_jobs(plan_runs(axes), out, fingerprinter)
 
     def standing() -> Sweep:
         return Sweep(out, tuple(scheduler.states), scheduler.cost, axes.max_cost, estimate)
@@ -109,6 +118,8 @@ def sweep(
     estimate = scheduler.estimate()
     unplayed = [state.spec for state in scheduler.states if state.status != "done"]
     try:
+        if not assume_same:
+            _refuse_doubts(scheduler.jobs)
         if unplayed:
             _check_ready(axes, scheduler.cost)
         check_agents(unplayed, axes.max_cost)
@@ -120,12 +131,19 @@ def sweep(
         return standing()
 
     fetch_games(unplayed)
-    pool = ray_pool(ray, axes, unplayed, setup, jobs) if ray is not None and unplayed else local_pool(setup, jobs)
+    pool = ray_pool(ray, axes, fingerprinter, setup, jobs) if ray is not None and unplayed else local_pool(setup, jobs)
     with pool as workers, _alone_in(out):
         for folder in (out / RUNS).glob("*/"):
             recover(folder)
         # Until the lock was taken, another sweep may have been at work.
         scheduler = Scheduler(*assign_folders(runs, out), axes.max_cost)
+        if not assume_same:
+            _refuse_doubts(scheduler.jobs)
+        elif doubtful := {folder: job for folder, job in scheduler.jobs.items() if job.doubts}:
+            for folder, job in doubtful.items():
+                record_assumption(folder, job.stored)
+            scheduler = Scheduler(*assign_folders(runs, out), axes.max_cost)
+        write_file(out / FILES / axes.kept_name, axes.kept_text)
         write_plan(out, list(scheduler.entries.values()))
         failed, written = 0, time.monotonic()
 
@@ -152,6 +170,13 @@ def sweep(
         if stop and (ended.cost is None or ended.having("new") or ended.having("unfinished")):
             ended = replace(ended, notice=str(stop))
         return replace(ended, report=report([out], out=out))
+
+
+def _refuse_doubts(jobs: Mapping[Path, Job]) -> None:
+    if doubtful := [(folder, job) for folder, job in jobs.items() if job.doubts]:
+        causes = "; ".join(list(dict.fromkeys(doubt for _, job in doubtful for doubt in job.doubts))[:5])
+        others = f" and {len(doubtful) - 1:,} more" * (len(doubtful) > 1)
+        raise SetupError(f"{doubtful[0][0]}{others} may hold a different run: {causes}. {GO_ON}")
 
 
 def _check_ready(file: SweepFile, cost: float | None) -> None:

@@ -94,8 +94,10 @@ class Estimator:
             if runs := list(self._measured[key].values()):
                 costs = [cost for _, cost in runs if cost is not None]
                 return "measured", fmean(tokens for tokens, _ in runs), fmean(costs) if costs else None
-        agent = job.spec.make_agent()
-        if not callable(price := getattr(agent, "cost_of", None)):
+        price = job.spec.make_agent().cost_of
+        try:
+            price(Usage())
+        except NotImplementedError:
             return "unknown", 0, 0
         suite, spec, settings = find_suite(entry.game[0]), job.spec, job.stored.settings.agent
         levels = suite.typical_actions(entry.game[1], spec.env_args) if suite.typical_actions else ()
@@ -110,7 +112,7 @@ class Estimator:
         if (key := (id(spec.agent), *shape)) not in self._assumed:
             requests = _requests(*shape)
             costs = [price(request) for request in requests]
-            self._assumed[key] = sum(r.tokens for r in requests), None if None in costs else sum(costs)
+            self._assumed[key] = sum(r.tokens for r in requests), None if None in costs else sum(filter(None, costs))
         return "assumed", *self._assumed[key]
 
 

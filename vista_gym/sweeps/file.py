@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
+from types import FunctionType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from vista_agents.loading import qualified_name
 from vista_agents.storage.files import read_text
+from vista_agents.storage.secrets import blank_message, notice
 from vista_agents.tools.stages import Switches
 from vista_gym.names import unknown
 from vista_gym.runs.agents import DEFAULT_AGENT
-from vista_gym.runs.identity import AnchoredPath, is_named_like_a_path
+from vista_gym.runs.identity import AnchoredPath, Describer, digest, is_named_like_a_path
 from vista_gym.runs.records import first_fault
 from vista_gym.runs.spec import OPTIONS, Positive
-from vista_gym.wrappers.stack import qualified_name
 
 MAX_FILE_BYTES = 1 << 20
 MAX_RUNS = 20_000
@@ -48,12 +52,12 @@ def _as_list(value: Any) -> list[Any]:
 def _as_table(entry: Any) -> Any:
     """A game or an agent is a name, or a table with a name and arguments."""
     table = dict(entry) if isinstance(entry, dict) else {"name": entry}
-    if isinstance(table.get("name"), type):
+    if isinstance(table.get("name"), type | FunctionType):
         table["name"] = qualified_name(table["name"])
     if not isinstance(name := table.get("name", ""), str):
         raise ValueError(f"A game or an agent is a name, or a table with a `name`; not {type(name).__name__}")
-    if name.startswith("__main__:"):
-        raise ValueError(f"Workers cannot import {name}. Move the class to a module of its own")
+    if name.startswith("__main__:") or "<" in name:
+        raise ValueError(f"Workers cannot import {name}. Move it to a module of its own")
     return table
 
 
@@ -88,6 +92,9 @@ class SweepFile(BaseModel):
     """The keys of `RUN_KEYS`, crossed, with the seeds changing slowest."""
     folder: Path
     """Where the user's modules and files are looked for."""
+    kept_name: str
+    kept_text: str
+    """The copy that the output folder keeps, without secrets."""
 
     @field_validator("wrappers", mode="before")
     @classmethod
@@ -96,7 +103,7 @@ class SweepFile(BaseModel):
 
 
 KEYS = (
-    *(name for name in SweepFile.model_fields if name not in ("run_settings", "folder")),
+    *(name for name in SweepFile.model_fields if name not in ("run_settings", "folder", "kept_name", "kept_text")),
     *RUN_KEYS,
     *(key for keys in SHORTCUTS.values() for key in keys),
 )
@@ -104,10 +111,10 @@ KEYS = (
 
 def read_sweep(source: Source, overrides: Mapping[str, Any]) -> SweepFile:
     """`overrides` replace the keys of the same names. Paths in them, as in a mapping, start at the current folder."""
-    folder = Path.cwd()
+    folder, stem, text = Path.cwd(), "sweep", ""
     if not isinstance(source, Mapping):
         path = Path(source).expanduser()
-        folder, source = path.resolve().parent, _read_toml(path)
+        folder, stem, (text, source) = path.resolve().parent, path.stem, _read_toml(path)
     table = _anchor(source, folder) | _anchor(overrides, Path.cwd())
     for key in table:
         if key not in KEYS:
@@ -120,7 +127,9 @@ def read_sweep(source: Source, overrides: Mapping[str, Any]) -> SweepFile:
         table[key] = [choice for entry in _as_list(table[key]) for choice in _expand(entry)]
     try:
         run_settings = {name: table[key] for key, name in RUN_KEYS.items() if key in table}
-        file = SweepFile.model_validate(table | {"run_settings": run_settings, "folder": folder})
+        kept = _as_kept(text, source, overrides)
+        own = {"folder": folder, "kept_name": f"{stem}-{digest(kept)[:8]}.toml", "kept_text": kept}
+        file = SweepFile.model_validate(table | own | {"run_settings": run_settings})
     except ValidationError as error:
         raise ValueError(f"{first_fault(error)}.") from None
     for key in file.ray_options.keys() & KEYS:
@@ -177,13 +186,25 @@ def limit_runs(runs: int) -> None:
         raise ValueError(f"The sweep has {runs:,} runs or more, and the limit is {MAX_RUNS:,}. Split it.")
 
 
-def _read_toml(path: Path) -> Table:
+def _read_toml(path: Path) -> tuple[str, Table]:
     if not path.is_file():
         raise FileNotFoundError(f"There is no sweep file at {path}.")
     try:
-        return tomllib.loads(read_text(path, MAX_FILE_BYTES))
+        return (text := read_text(path, MAX_FILE_BYTES)), tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _as_kept(text: str, table: Mapping[str, Any], overrides: Mapping[str, Any]) -> str:
+    """The file's text with its secrets blanked, and a comment for each key that was given some other way."""
+    describer, lines = Describer(), text.splitlines()
+    for name, value in re.findall(r"""([\w-]+)["']? *= *["']([^"'\n]+)""", text):  # Also those that are commented out.
+        notice(name, value)
+    for key, value in {**table, **overrides}.items():
+        described = describer.describe(key, value)
+        if key in overrides or not text:
+            lines.append(f"# Given with the command: {key} = {json.dumps(described, ensure_ascii=False)}")
+    return blank_message("\n".join([*lines, ""]))
 
 
 def _anchor(value: Any, folder: Path, key: str = "") -> Any:
@@ -197,4 +218,5 @@ def _anchor(value: Any, folder: Path, key: str = "") -> Any:
         return folder / Path(value).expanduser()
     if not isinstance(value, str) or "://" in value or key == "name" or (key in KEYS and key != "prompt"):
         return value
-    return AnchoredPath.at(folder, value) if is_named_like_a_path(key) or os.path.isfile(folder / value) else value  # noqa: PTH113
+    is_path = is_named_like_a_path(key) or os.path.isfile(folder / value)  # noqa: PTH113 (it never raises)
+    return AnchoredPath.at(folder / Path(value).expanduser(), value) if is_path else value

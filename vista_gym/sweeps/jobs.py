@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vista_gym.outputs.conditions import assign_conditions
-from vista_gym.runs import format1
+from vista_gym.runs.comparison import Comparison, compare, is_same_place
 from vista_gym.runs.finding import PLAN, Entry, PlanFile, PlannedRun, read_entry
+from vista_gym.runs.fingerprints import Fingerprinter
 from vista_gym.runs.folder import keep_earlier_defaults
 from vista_gym.runs.identity import canonical, digest, flatten, shorten
 from vista_gym.runs.spec import DEFAULT_STAGE, Budgets, RunSpec, Settings, StoredSpec
@@ -25,10 +26,10 @@ class Job:
 
     spec: RunSpec
     stored: StoredSpec = field(repr=False)
-    outputs: frozenset[tuple[str, str]] = field(repr=False)
-    """What `stored` was made with, so that a worker can check that it finds the same run."""
     free: bool
     """Whether the agent is known to spend nothing."""
+    doubts: tuple[str, ...] = ()
+    """Why the run that its folder holds may not be this one."""
 
 
 def read_entries(out: Path) -> list[Entry]:
@@ -49,43 +50,69 @@ def write_plan(out: Path, entries: Sequence[Entry]) -> None:
     PlanFile(runs=[entry.planned for entry in entries if entry.planned]).write(out / PLAN)
 
 
-def assign_folders(runs: Sequence[Planned], out: Path) -> tuple[dict[Path, Job], list[Entry]]:
-    """The file's runs by folder, each once; and all of the folder's entries, as they stand with those planned."""
-    known = read_entries(out)
-    # A run that failed before it did anything may have lacked a file, which is then an input and no output.
-    worked = [e for e in known if e.played or e.status != "failed" or (e.result and e.result.tokens)]
-    outputs = frozenset().union(*(e.manifest.outputs for e in worked if e.manifest and e.manifest.format > 1))
-    by_play: dict[tuple[str, int | None], list[Entry]] = defaultdict(list)
-    for entry in known:
-        by_play[entry.game_name, entry.seed].append(entry)
+def make_jobs(runs: Sequence[Planned], out: Path, fingerprinter: Fingerprinter) -> list[tuple[Planned, Job]]:
+    """The runs with their jobs, less those that only spell another one differently."""
+    begun = [(entry.manifest, entry.result) for entry in read_entries(out) if entry.manifest and entry.result]
+    # A path that held nothing when a run began may be the agent's to write, so no run of this folder hashes it.
+    outputs = {
+        (name, value)
+        for manifest, result in begun
+        for name, value in flatten(manifest.compared)
+        if isinstance(value, str) and not (name in manifest.fingerprints or manifest.unrecorded or result.is_empty)
+    }
+    distinct: dict[str, tuple[Planned, Job]] = {}
+    for run in runs:
+        # Those that have yet to start keep the earlier defaults too, so that all of a model's runs are played alike.
+        spec = keep_earlier_defaults(run.spec, (manifest for manifest, _ in begun))
+        stored = spec.stored(fingerprinter)
+        if written := [
+            name for name, v in flatten(stored.compared) if name in stored.locations and (name, v) in outputs
+        ]:
+            stored = stored.with_fields(fingerprints={k: v for k, v in stored.fingerprints.items() if k not in written})
+        key = canonical([stored.compared, stored.budgets.model_dump(), stored.fingerprints, stored.places])
+        _, twin = distinct.setdefault(key, (run, Job(spec, stored, spec.agent.instance.free)))
+        first, second = (dict(flatten({"agent": s.agent.arguments, "env_args": s.env_args})) for s in (twin.spec, spec))
+        for name in (name for name in first.keys() & second.keys() if first[name] != second[name]):
+            raise ValueError(
+                f"Two runs differ only in {name}, which makes no other run. Keep one, or give each a label."
+            )
+    return list(distinct.values())
 
-    # The runs that have yet to start keep the earlier defaults too, so that all of a model's runs are played alike.
-    begun = [entry.manifest for entry in known if entry.manifest]
-    distinct = _distinct([replace(run, spec=keep_earlier_defaults(run.spec, begun)) for run in runs], outputs)
-    alike: dict[str, list[tuple[Planned, Job]]] = defaultdict(list)
-    for run, job in distinct:
-        alike[canonical(job.stored.compared)].append((run, job))
-    found: dict[int, Entry] = {}
-    for group in alike.values():
-        candidates = by_play[group[0][0].game_name, group[0][0].spec.seed]
-        for job, entry in _match([job for _, job in group], list(candidates)):
-            found[id(job)] = entry
-            candidates.remove(entry)
+
+def assign_folders(runs: Sequence[tuple[Planned, Job]], out: Path) -> tuple[dict[Path, Job], list[Entry]]:
+    """The jobs by folder; and all of the folder's entries, as they stand with those planned."""
+    entries = {entry.folder: entry for entry in read_entries(out)}
+    unclaimed: dict[tuple[str, int | None], list[Entry]] = defaultdict(list)
+    for entry in entries.values():
+        unclaimed[entry.game_name, entry.seed].append(entry)
+    alike: dict[tuple[str, int, str], list[Job]] = defaultdict(list)
+    for run, job in runs:
+        alike[run.game_name, run.spec.seed, canonical(job.stored.compared)].append(job)
+    spelled = {folder: canonical(entry.spec and entry.spec.compared) for folder, entry in entries.items()}
+    found: dict[int, tuple[Entry, Comparison]] = {}
+    for exactly in (True, False):  # No job may take the run of one whose settings are spelled just like it.
+        for (game, seed, settings), group in alike.items():
+            candidates = [e for e in unclaimed[game, seed] if spelled[e.folder] == settings or not exactly]
+            for job, entry, comparison in _match([job for job in group if id(job) not in found], candidates):
+                found[id(job)] = entry, comparison
+                unclaimed[game, seed].remove(entry)
 
     jobs: dict[Path, Job] = {}
-    entries = {entry.folder: entry for entry in known}
-    for run, job in distinct:
-        entry = found.get(id(job)) or Entry(_new_folder(run, job, out, entries.__contains__), "not started")
-        if id(job) not in found:  # A run that format 1 planned and never started can't be matched, and is this one.
-            for old in (
-                e for e in by_play[run.game_name, run.spec.seed] if e.planned and not (e.spec or e.folder.exists())
-            ):
+    for run, job in runs:
+        if id(job) in found:
+            entry, comparison = found[id(job)]
+            job = replace(job, doubts=tuple(comparison.doubts)) if entry.result and not entry.result.is_empty else job
+            folder = entry.folder
+        else:  # A run that was planned without a spec and never started can't be matched, and is this one.
+            folder = _new_folder(run, job, out, entries.__contains__)
+            for old in (e for e in unclaimed[run.game_name, run.spec.seed] if not (e.spec or e.folder.exists())):
                 entries.pop(old.folder, None)
-        short = job.stored.model_copy(update={"settings": Settings(**shorten(job.stored.settings.model_dump()))})
-        folder = f"{RUNS}/{entry.folder.name}"
-        planned = PlannedRun(folder=folder, game=run.game, suite=run.suite, seed=run.spec.seed, spec=short)
-        entries.pop(entry.folder, None)
-        jobs[entry.folder], entries[entry.folder] = job, read_entry(entry.folder).as_planned(planned)
+        short = job.stored.with_fields(settings=Settings(**shorten(job.stored.settings.model_dump())))
+        planned = PlannedRun(
+            folder=f"{RUNS}/{folder.name}", game=run.game, suite=run.suite, seed=run.spec.seed, spec=short
+        )
+        entries.pop(folder, None)
+        jobs[folder], entries[folder] = job, read_entry(folder).as_planned(planned)
     return jobs, _labelled(list(entries.values()))
 
 
@@ -98,76 +125,44 @@ def _labelled(entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def _distinct(runs: Sequence[Planned], outputs: frozenset[tuple[str, str]]) -> list[tuple[Planned, Job]]:
-    """The runs with their jobs, less those that only spell another one differently."""
-    distinct: dict[str, tuple[Planned, Job]] = {}
-    for run in runs:
-        job = Job(run.spec, run.spec.stored(outputs), outputs, bool(getattr(run.spec.agent.instance, "free", False)))
-        key = canonical([job.stored.compared, job.stored.budgets.model_dump(), job.stored.places])
-        first, second = (
-            dict(flatten({"agent": spec.agent.arguments, "env_args": spec.env_args}))
-            for spec in (distinct.setdefault(key, (run, job))[0].spec, run.spec)
-        )
-        for name in (name for name in first.keys() & second.keys() if first[name] != second[name]):
-            raise ValueError(
-                f"Two runs differ only in {name}, which makes no other run. Keep one, or give each a label."
-            )
-    return list(distinct.values())
-
-
-def _match(jobs: list[Job], candidates: list[Entry]) -> Iterator[tuple[Job, Entry]]:
-    """Pair jobs of equal settings with the entries that are the same runs, the closest first.
+def _match(jobs: list[Job], entries: list[Entry]) -> Iterator[tuple[Job, Entry, Comparison]]:
+    """Pair jobs of equal settings with the entries that may be the same runs, the closest first.
 
     A budget may have been raised. A place may have changed, unless places are what tells the runs apart.
     """
-    candidates = [entry for entry in candidates if _has_settings(entry, jobs[0])]
-    places = {canonical(job.stored.places) for job in jobs}, {canonical(e.spec and e.spec.places) for e in candidates}
-    tests: list[Callable[[Job, Entry], bool]] = [
-        lambda job, entry: _has_places(entry, job) and bool(entry.spec and entry.spec.budgets == job.stored.budgets),
-        lambda job, entry: _has_places(entry, job),
-        lambda job, entry: len(places[0]) == len(places[1]) == 1,
-    ]
-    candidates.sort(key=lambda entry: -(entry.result.actions if entry.result else -1))
-    for test in tests:
-        for job in list(jobs):
-            if entry := next((e for e in candidates if test(job, e) and _may_go_on(e, job)), None):
-                jobs = [other for other in jobs if other is not job]
-                candidates.remove(entry)
-                yield job, entry
+    pairs = [(job, e, compare(spec, job.stored)) for job in jobs for e in entries if (spec := e.manifest or e.spec)]
+    pairs = [pair for pair in pairs if not pair[2].settings]
+    places = {canonical(job.stored.places) for job in jobs}, {canonical(e.spec and e.spec.places) for _, e, _ in pairs}
 
+    def distance(pair: tuple[Job, Entry, Comparison]) -> tuple[bool, bool, bool, int]:
+        job, entry, comparison = pair
+        has_budgets = bool(entry.spec and entry.spec.budgets == job.stored.budgets)
+        actions = entry.result.actions if entry.result else -1
+        return bool(comparison.changed), not _has_places(entry, job), not has_budgets, -actions
 
-def _has_settings(entry: Entry, job: Job) -> bool:
-    if entry.manifest and entry.manifest.format == 1:
-        if format1.differences(entry.manifest, job.spec, job.stored):
-            return False
-        if not (entry.planned and entry.planned.spec):
-            return True
-    # Format 1 stored too little, so such a run is also held to the spec that a sweep has since matched it with.
-    stored = entry.manifest if entry.manifest and entry.manifest.format > 1 else entry.spec
-    return bool(stored and stored.has_the_settings_of(job.stored, job.spec.agent.stored_defaults))
+    taken: set[int] = set()
+    for job, entry, comparison in sorted(pairs, key=distance):
+        is_past = (
+            entry.manifest and entry.result and job.stored.budgets.exceeded_by(entry.result, entry.manifest.budgets)
+        )
+        may_be_here = _has_places(entry, job) or len(places[0]) == len(places[1]) == 1
+        if may_be_here and not is_past and taken.isdisjoint((id(job), id(entry))):
+            taken |= {id(job), id(entry)}
+            yield job, entry, comparison
 
 
 def _has_places(entry: Entry, job: Job) -> bool:
-    """Whether the entry was started at, or last planned for, the job's servers and its folders or copies of them."""
-    if entry.manifest and entry.manifest.format == 1 and not (entry.planned and entry.planned.spec):
-        return format1.had_the_same_servers(entry.folder, job.stored)
+    """Whether the entry was started at, or last planned for, the job's servers and folders."""
 
-    def agrees(spec: StoredSpec) -> bool:
-        old, new = spec.locations, job.stored.locations
-        return spec.places.keys() == job.stored.places.keys() and all(
-            old[name].place == new[name].place or (old[name].content and old[name].content == new[name].content)
-            for name in spec.places
+    def agrees(old: StoredSpec, new: StoredSpec) -> bool:
+        return all(
+            is_same_place(old.locations[name], new.locations[name])
+            if name in old.locations and name in new.locations
+            else old.unrecorded is not None and "#" in new.locations.get(name, "")
+            for name in old.places | new.places
         )
 
-    return any(agrees(spec) for spec in (entry.spec, entry.manifest) if spec)
-
-
-def _may_go_on(entry: Entry, job: Job) -> bool:
-    """Whether `vista_gym.run` would take the entry's folder for this job's."""
-    if entry.manifest is None:
-        return True
-    exceeded = entry.result and job.stored.budgets.exceeded_by(entry.result, entry.manifest.budgets)
-    return not (exceeded or entry.manifest.differences_from(job.spec, job.stored))
+    return any(agrees(spec, job.stored) for spec in (entry.spec, entry.manifest) if spec)
 
 
 def _new_folder(run: Planned, job: Job, out: Path, taken: Callable[[Path], bool]) -> Path:
@@ -181,7 +176,7 @@ def _new_folder(run: Planned, job: Job, out: Path, taken: Callable[[Path], bool]
         digest(job.stored.compared),
     )
     while taken(folder := out / RUNS / f"{stem}_{code[:8]}"):
-        code = digest([code, job.stored.places, [budgets.limit(name) for name in Budgets.model_fields]])
+        code = digest([code, job.stored.locations, [budgets.limit(name) for name in Budgets.model_fields]])
     return folder
 
 

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from vista_agents.base import folder_argument_of
+from vista_agents.loading import full_name
 from vista_gym.registration import resolve_games
 from vista_gym.runs.agents import DEFAULT_AGENT, AgentSpec, import_agent
-from vista_gym.runs.envs import shows_grids
+from vista_gym.runs.envs import game_function, shows_grids
 from vista_gym.runs.identity import AnchoredPath
 from vista_gym.runs.runner import check_env
 from vista_gym.runs.spec import RunSpec
@@ -104,7 +106,7 @@ def _agents(file: SweepFile) -> Iterator[tuple[AgentSpec, Table]]:
     unused = {key for shared in file.agent_args for key in shared}
     for entry in file.agents:
         factory = import_agent(entry.get("name", DEFAULT_AGENT).strip())
-        parameters, folder_argument = inspect.signature(factory).parameters, getattr(factory, "folder_argument", None)
+        parameters, folder_argument = inspect.signature(factory).parameters, folder_argument_of(factory)
         defaults = {folder_argument: AnchoredPath.at(file.folder, ".")} if folder_argument else {}
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         own = {"label": entry["label"]} if "label" in entry and "label" not in parameters else {}
@@ -131,7 +133,7 @@ def _games(entry: Table, shared: Table, conditions: Sequence[Table]) -> list[_Ga
         raise ValueError("Set the renderer with `renderers`, not among a game's arguments.")
     for key in args.keys() & set(_SWEEPS_OWN):
         raise misplaced(key, "games" if key in entry else "env_args")
-    games = resolve_games(name, args)
+    games = [Game(name, args)] if game_function(name) else resolve_games(name, args)
     choices = [_GameChoice(g, suite_of(g.id).name, g.name or "", suite_of(g.id).takes_renderer) for g in games]
     # Making a game may start a download or a browser. So one with a name is made only to try the user's arguments, and
     # then one that works stands for its set. The others are left to their own runs, where a broken one fails alone.
@@ -154,14 +156,16 @@ def _try(choice: _GameChoice, conditions: Sequence[Table]) -> _GameChoice:
     with contextlib.closing(RunSpec.of(game=game.id, agent="random", env_args=game.env_args).make_env()) as env:
         if getattr(env.unwrapped, "online", False):  # Its task would have to be asked of the server.
             return choice
-        task = task_of(env, game.id)
+        task = task_of(env, full_name(game.id) if game_function(game.id) else game.id)
         choice = _GameChoice(game, task.suite, task.name, shows_grids(env))
         # A wrapper around the game may be what makes an agent fit it, so only the run can check those.
         wrapped_to_draw = choice.has_grids and not suite_of(game.id).takes_renderer
         plain = (c for c in conditions if not (c["wrappers"] or (wrapped_to_draw and c["renderer"])))
         for condition in {(id(c["agent"]), c.get("stage"), c.get("level_action_factor")): c for c in plain}.values():
             spec = _spec(choice, condition)
-            if hasattr(spec.agent.instance, "choose_renderer"):  # It may refuse the default view, which `env` has.
+            if (
+                spec.agent.instance.choose_renderer(None) is not None
+            ):  # It may refuse the default view, which `env` has.
                 with contextlib.closing(spec.make_env()) as own_env:
                     check_env(spec, own_env, task)
             else:

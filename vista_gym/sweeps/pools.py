@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import math
 import os
-import re
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,8 +12,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from vista_agents.loading import module_name
 from vista_agents.models.providers import CHAT, PREFIXES
-from vista_gym.runs.spec import RunSpec
+from vista_agents.storage.secrets import variables_read
+from vista_gym.runs.fingerprints import Fingerprinter, source_files
 from vista_gym.sweeps.file import SweepFile
 from vista_gym.sweeps.host import Host, Worker, WorkerLost
 from vista_gym.sweeps.jobs import Job
@@ -51,7 +51,9 @@ def local_pool(setup: Setup, size: int | None) -> Iterator[Pool]:
 
 
 @contextlib.contextmanager
-def ray_pool(address: str, file: SweepFile, specs: Sequence[RunSpec], setup: Setup, size: int | None) -> Iterator[Pool]:
+def ray_pool(
+    address: str, file: SweepFile, fingerprinter: Fingerprinter, setup: Setup, size: int | None
+) -> Iterator[Pool]:
     _check_address(address)
     # Under `uv run`, Ray would copy the whole current folder, `.env` too, to every node's disk.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
@@ -61,13 +63,10 @@ def ray_pool(address: str, file: SweepFile, specs: Sequence[RunSpec], setup: Set
     except ImportError:
         raise ImportError("A sweep on Ray needs the `ray` extra: uv sync --extra ray, or pip install ray.") from None
 
-    given = {value for spec in specs for value in (spec.agent.name, spec.game, *spec.wrappers)}
-    given |= {
-        text for spec in specs for text in re.findall(r"[\w.]+:\w+", json.dumps(spec.agent.arguments, default=str))
-    }
-    names = [name for name in given if ":" in name]  # Such as an agent, a wrapper or a tool, as `module:name`.
-    sources = gather([*names, *file.imports])
-    variables = variables_for_ray(file.pass_env)
+    sources = gather(
+        [*fingerprinter.sources, *(found for name in file.imports for found in source_files(module_name(name)))]
+    )
+    variables = variables_for_ray([*file.pass_env, *variables_read])
     with contextlib.ExitStack() as cleanup:
         if not ray.is_initialized():
             try:

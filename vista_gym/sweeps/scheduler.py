@@ -20,7 +20,7 @@ from typing import Literal
 import filelock
 
 from vista_agents.protocols import BudgetSpent, InfrastructureFailure, Stop
-from vista_agents.storage.secrets import blank
+from vista_agents.storage.secrets import blank_message
 from vista_agents.storage.transcript import Transcript
 from vista_gym.memory.store import MANIFEST
 from vista_gym.runs.finding import Entry, read_entry
@@ -69,7 +69,7 @@ class Scheduler:
 
     def __init__(self, jobs: Mapping[Path, Job], entries: Sequence[Entry], cap: float | None) -> None:
         self.entries = {entry.folder: entry for entry in entries}
-        self._jobs, self._cap = jobs, cap
+        self.jobs, self._cap = jobs, cap
         self._costs = {entry.folder: _cost(entry) for entry in entries}
         self._estimator = Estimator(jobs, entries)
         self._comparisons: dict[Hashable, list[Path]] = defaultdict(list)
@@ -93,7 +93,7 @@ class Scheduler:
     def states(self) -> list[RunState]:
         """The jobs as they stand, in the order in which they are started."""
         with self._lock:
-            return [self._state(folder) for folder in self._jobs]
+            return [self._state(folder) for folder in self.jobs]
 
     @property
     def cost(self) -> float | None:
@@ -104,7 +104,7 @@ class Scheduler:
     def estimate(self) -> Estimate:
         """What the jobs have yet to spend."""
         with self._lock:
-            return self._estimator.remaining(self.entries[folder] for folder in self._jobs)
+            return self._estimator.remaining(self.entries[folder] for folder in self.jobs)
 
     def cap_reached(self) -> Stop | None:
         """Why no more may be spent."""
@@ -117,8 +117,8 @@ class Scheduler:
 
     def has_work(self) -> bool:
         with self._lock:
-            if self._waiting and not self._jobs[self._waiting[0]].free and self.cap_reached():
-                self._waiting = deque(folder for folder in self._waiting if self._jobs[folder].free)
+            if self._waiting and not self.jobs[self._waiting[0]].free and self.cap_reached():
+                self._waiting = deque(folder for folder in self._waiting if self.jobs[folder].free)
             return bool(self._waiting) and not self._stopping
 
     def work(self, pool: Pool, tick: Callable[[], None]) -> None:
@@ -244,7 +244,7 @@ class Scheduler:
                 ending = Died(str(error))
             self._deadlines[worker] = math.inf
             if worker in self._overdue and (folder / MANIFEST).exists():  # The next attempt finds its time spent.
-                seconds = self._jobs[folder].spec.budgets.limit("max_hours") * 3600
+                seconds = self.jobs[folder].spec.budgets.limit("max_hours") * 3600
                 Transcript(folder / TRANSCRIPT).write("clock", 0, sync=True, seconds=seconds)
         if isinstance(ending, Ended):
             self._settle(folder, ending.error)
@@ -253,7 +253,7 @@ class Scheduler:
         return isinstance(ending, Ended)
 
     def _follow(self, folder: Path, worker: Worker) -> Ended | Died:
-        job, turn = self._jobs[folder], 0
+        job, turn = self.jobs[folder], 0
         hours = job.spec.budgets.limit("max_hours")
         self._deadlines[worker] = time.monotonic() + hours * 3600 + START_SECONDS
         message = worker.start(job, pack(folder), _agent_files(job))
@@ -291,7 +291,7 @@ class Scheduler:
         assert planned is not None
         if not error and entry.status in ("failed", "unreadable"):
             error = entry.detail or (entry.result.end_reason if entry.result else None)
-        planned = planned.model_copy(update={"error": error and blank(error)[:MAX_ERROR_CHARACTERS]})
+        planned = planned.model_copy(update={"error": error and blank_message(error)[:MAX_ERROR_CHARACTERS]})
         with self._lock:
             self.entries[folder] = entry = entry.as_planned(planned)
             self._running.discard(folder)
@@ -301,7 +301,7 @@ class Scheduler:
             self._costs[folder] = stored if stored is None or told is None else max(stored, told)
 
     def _state(self, folder: Path) -> RunState:
-        entry, spec = self.entries[folder], self._jobs[folder].spec
+        entry, spec = self.entries[folder], self.jobs[folder].spec
         planned = entry.planned
         assert planned is not None
         error = planned.error or (entry.detail if entry.status == "unreadable" else None)
@@ -320,13 +320,18 @@ def _cost(entry: Entry) -> float | None:
 
 def _agent_files(job: Job) -> Files:
     """The small files that the agent's arguments name, by argument."""
-    arguments, outputs = job.spec.agent.arguments, job.stored.outputs
-    paths = {name: Path(value) for name, value in arguments.items() if isinstance(value, AnchoredPath | Path)}
-    paths = {name: path for name, path in paths.items() if (f"agent.{name}", path.name) not in outputs}
-    small = {
-        name: path for name, path in paths.items() if path.is_file() and path.stat().st_size <= MAX_AGENT_FILE_BYTES
+    agent = job.spec.agent
+    inputs = (
+        name
+        for name in agent.arguments
+        if f"agent.{name}" in job.stored.fingerprints or name in agent.instance.locations
+    )
+    paths = {name: Path(value) for name in inputs if isinstance(value := agent.arguments[name], AnchoredPath | Path)}
+    return {
+        k: path.read_bytes()
+        for k, path in paths.items()
+        if path.is_file() and path.stat().st_size <= MAX_AGENT_FILE_BYTES
     }
-    return {name: path.read_bytes() for name, path in small.items()}
 
 
 class _NotSaved(Exception):

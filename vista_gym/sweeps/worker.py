@@ -25,8 +25,10 @@ import numpy as np
 
 from vista_agents.protocols import SetupError, Stop
 from vista_agents.storage.files import write_file
-from vista_agents.storage.secrets import blank, remember_secret
+from vista_agents.storage.secrets import blank_message, remember_secret
+from vista_gym.runs.comparison import compare
 from vista_gym.runs.folder import TRANSCRIPT
+from vista_gym.runs.identity import AnchoredPath
 from vista_gym.runs.records import Result
 from vista_gym.runs.runner import run_spec
 from vista_gym.sweeps.modules import import_from
@@ -81,13 +83,14 @@ def play(order: Order, tell: Callable[[Update], Proceed]) -> None:
     for name, content in order.agent_files.items():
         if not (path := Path(arguments[name])).is_file():
             write_file(copy := order.folder.with_name("files") / name / path.name, content)
-            arguments[name] = copy if isinstance(arguments[name], Path) else str(copy)
+            arguments[name] = copy if isinstance(old := arguments[name], Path) else AnchoredPath.at(copy, old.typed)
     # An agent that draws from the global generators plays the same, whichever runs came before it in this process.
     random.seed(job.spec.seed)
     np.random.seed(job.spec.seed % 2**32)
-    if changes := job.stored.differences(job.spec.stored(job.outputs | job.stored.outputs), {}):
+    found = compare(job.stored, job.spec.stored())
+    if changes := found.settings + found.changed:
         raise SetupError(f"The worker finds another run than the one that was planned: {'; '.join(changes)}.")
-    run_spec(job.spec, order.folder, Reporter(order, tell), job.stored)
+    run_spec(job.spec, job.stored, order.folder, Reporter(order, tell), doubts="settled")
 
 
 class Pipes:
@@ -159,7 +162,7 @@ def main() -> None:
             try:
                 play(order, pipes.tell)
             except (Exception, SystemExit) as error:
-                fault = blank(_describe(error))
+                fault = blank_message(_describe(error))
             sys.stdout.flush()
             pipes.send(Ended(fault))
     finally:

@@ -3,30 +3,42 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from vista_agents.base import NO_SETTINGS, BaseAgent, Named
+from vista_agents.loading import qualified_name
 from vista_agents.protocols import Context
 from vista_agents.tools.stack import owner_of
 
 type Policy = Callable[[Any, dict[str, Any]], Any]
 
 
-class PolicyAgent:
+class PolicyAgent(BaseAgent):
     """Plays `policy(observation, info) -> action` on any Gymnasium env.
 
     After GAME_OVER an ARC game ignores all but RESET, so the agent then sends that, whatever the policy answers.
-    Reports and resumes tell policies apart by `name` or, without one, by the function itself.
+
+    Args:
+        policy: The function.
+        name: What reports call it, in place of the function's name.
+        settings: JSON values that say which policy this is, such as `{"checkpoint": "ppo.zip"}`. Without them, here
+            or as the function's own `settings`, a stored run cannot be resumed.
     """
 
-    def __init__(self, policy: Policy, name: str | None = None) -> None:
+    def __init__(self, policy: Policy, name: str | None = None, settings: Mapping[str, Any] | None = None) -> None:
         if not callable(policy):
             raise ValueError(f"A policy is a function (observation, info) -> action, not {policy!r}.")
         self.policy = policy
-        self.settings = {"policy": policy if name is None else name}
+        self.sources = (qualified_name(getattr(policy, "func", policy)),)
+        declared = getattr(policy, "settings", None) if settings is None else settings
+        if declared is not None:
+            self.settings = {"policy": name or qualified_name(policy), **declared}
+        else:
+            self.settings = {"policy": policy if name is None else Named(name, policy)}
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         observation, info, done = context.observation, context.info, False
@@ -36,13 +48,14 @@ class PolicyAgent:
             done = terminated or truncated
 
 
-class RandomAgent:
+class RandomAgent(BaseAgent):
     """Chooses uniformly among the available actions; in an ARC game, it uses RESET only after GAME_OVER.
 
     Each choice depends on the seed and the turn alone, so a resumed run goes on as an unbroken one would.
     """
 
     free = True
+    settings = NO_SETTINGS
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         space = copy.deepcopy(env.action_space)

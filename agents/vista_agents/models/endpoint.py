@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from vista_agents.models.providers import Provider
 from vista_agents.protocols import SetupError
-from vista_agents.storage.secrets import remember_secret
+from vista_agents.storage.secrets import remember_secret, reveal
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Endpoint:
     given_key: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        remember_secret(None if self.given_key is None else str(self.given_key))
+        remember_secret(self.given_key)
         if self.login:
             remember_secret(self.login[1] or self.login[0])
             remember_secret(base64.b64encode(":".join(self.login).encode()).decode())
@@ -40,7 +40,7 @@ class Endpoint:
     @classmethod
     def parse(cls, provider: Provider, base_url: str | None, api_key: str | None) -> Endpoint:
         """Check a base URL, and take any `user:password@` out of it, since HTTP clients log their URLs."""
-        base_url = base_url or os.environ.get(provider.url_variable or "")
+        api_key, base_url = reveal(api_key), reveal(base_url) or os.environ.get(provider.url_variable or "")
         if not base_url:
             return cls(provider, given_key=api_key)
         try:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import importlib
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
+from vista_agents.loading import load
 from vista_agents.protocols import Controls, SetupError, brief_of
 from vista_agents.tools import filmstrip, history, lookback, notes
 from vista_agents.tools.definition import ToolDefinition
@@ -22,7 +20,7 @@ BUILT_IN = (*lookback.TOOLS, *filmstrip.TOOLS, *history.TOOLS, *notes.TOOLS)
 
 def load_tools(tools: UserTools, reserved: Sequence[str] = ()) -> tuple[ToolDefinition, ...]:
     """Import a user's tools, and refuse any whose name is built in, `reserved` or given twice."""
-    found = [_import(entry) if isinstance(entry, str) else entry for entry in _as_list(tools or ())]
+    found = [load(entry) if isinstance(entry, str) else entry for entry in _as_list(tools or ())]
     loaded = tuple(tool for entry in found for tool in _as_list(entry))
     taken = {*reserved, *(tool.name for tool in BUILT_IN)}
     for tool in loaded:
@@ -34,6 +32,11 @@ def load_tools(tools: UserTools, reserved: Sequence[str] = ()) -> tuple[ToolDefi
     return loaded
 
 
+def tool_names(tools: UserTools) -> list[str]:
+    """Those of a user's tools that are given as `module:NAME`."""
+    return [entry for entry in _as_list(tools or ()) if isinstance(entry, str)]
+
+
 def offered_tools(controls: Controls, switches: Switches, user_tools: UserTools = None) -> list[ToolDefinition]:
     """The tools besides the action tool that are switched on: the built-in ones that the task allows, then a user's."""
     allowed = brief_of(controls).tools
@@ -43,20 +46,3 @@ def offered_tools(controls: Controls, switches: Switches, user_tools: UserTools 
 
 def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _import(path: str) -> Any:
-    module_name, _, name = path.partition(":")
-    module_name = module_name.removesuffix(".py").replace("/", ".").lstrip(".")
-    if not (module_name and name):
-        raise SetupError(f"A tool is named as module:NAME, not {path!r}.")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        module = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        raise SetupError(f"The tool {path} cannot be imported from {Path.cwd()}: {error}.") from error
-    if not hasattr(module, name):
-        valid = ", ".join(key for key, value in vars(module).items() if isinstance(value, ToolDefinition))
-        raise SetupError(f"{module_name} has no {name!r}. Its tools are: {valid or 'none'}.")
-    return getattr(module, name)

@@ -1,26 +1,40 @@
-"""Which runs are the same, and that no secret is stored."""
+"""Which runs are the same: their settings and fingerprints."""
 
 import functools
-import json
+import importlib
+import sys
 import tempfile
 from pathlib import Path
 
 import gymnasium as gym
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import SecretStr
 
 import vista_gym
-from tests.support.model_server import ModelServer, Say, in_order
+from tests.support.model_server import ModelServer
 from tests.support.players import Player, solution
-from vista_agents import PolicyAgent, SetupError, VistaAgent
-from vista_agents.storage.secrets import blank
+from vista_agents import Arguments, ExplorerAgent, PolicyAgent, SetupError, ToolDefinition, ToolResult, VistaAgent
 from vista_agents.tool_agent import ToolAgent
 from vista_gym import Run, RunSpec, run
-from vista_gym.cli.options import parse_pairs
+from vista_gym.runs.comparison import compare
+from vista_renderers import registry
 
-SECRET = "q7-planted-Zx81"
+KEY, SHORT_KEY = "q7-planted-Zx81", "Zq7x"
+TOKENS = "b3Xk9QmT27vLw5Rz8NcY41hd", "Hn62Ws8pKd35Ty9Qe7Gf14Lm"
+AGENT = """
+from lab import helper
+
+class Agent:
+    def __init__(self, depth=2, **arguments):
+        self.arguments = arguments
+
+    def play(self, env, context):
+        context.log(f"I was made with {self.arguments}.")
+        while True:
+            env.step((%d, 0, 0))
+"""
 
 
 class Any:
@@ -28,7 +42,6 @@ class Any:
         self.depth, self.arguments = depth, arguments
 
     def play(self, env, context):
-        context.log(f"I was made with {self.arguments}.")
         env.step((1, 0, 0))
 
 
@@ -40,43 +53,72 @@ def labels(folder):
     return [row.condition.label for row in vista_gym.report(folder, replays="none").rows]
 
 
-def leaks(folder):
-    return [path.name for path in Path(folder).rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
+def compared(first, second):
+    return compare(*(RunSpec.of(game="gen-slide", agent=side).stored() for side in (first, second)))
 
 
-def same(first, second):
-    a, b = (RunSpec.of(game="gen-slide", agent=side) for side in (first, second))
-    return not a.stored().differences(b.stored(), b.agent.stored_defaults)
+def write(folder, files):
+    """Save these files of a project, and forget its modules, as a new process would have."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("lab", "mine")]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
 
 
-# Each choice is what it means, and one way to spell that. Runs are the same exactly when all the meanings agree.
-CHOICES = {
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(registry, "_registered", {})
+    write(tmp_path, {"mine.py": AGENT % 1, "lab/__init__.py": "", "lab/helper.py": ""})
+    yield tmp_path
+    write(tmp_path, {})
+
+
+# Each choice is what it means, and one way to spell that.
+SETTINGS = {
     "renderer": [("8", None), ("8", "image"), ("8", "Image8x"), ("8", {"name": "image"}), ("4", "image4x")],
     "stage": [("full", None), ("full", "full"), ("notes", "notes")],
     "env_args": [(0, {}), (0, {"reward": "levels"}), (1, {"reward": "rhae"})],
     "label": [(None, None), ("mine", "mine")],
     "agent.depth": [(2, {}), (2, {"depth": 2}), (2, {"depth": 2.0}), (1, {"depth": 1}), ("yes", {"depth": True})],
     "agent.named_like_a_path": [(0, {"start_dir": 0}), (2, {"start_dir": 2}), ("bfs", {"start_dir": "bfs"})],
-    "agent.named_like_a_key": [(5, {"max_tokens": 5, "use_key": True}), (6, {"max_tokens": 5, "use_key": False})],
-    "agent.text": [("a", {"sort_key": "score"}), ("b", {"sort_key": "actions"})],
-    "agent.file": [("good", {"weights": "a"}), ("good", {"weights": "sub/copy"}), ("bad", {"weights": "b"})],
-    "agent.secret": [
+    "agent.named_like_a_key": [(text, {"prompt_key": text}) for text in ("v1", "small-7b", "llama-3.1-70b-instruct")],
+    "agent.flag": [(flag, {"use_secret": flag}) for flag in (True, False)],
+    "agent.declared": [
         (None, {}),
-        (None, {"openaiApiKey": SECRET}),
-        (None, {"AUTH": SECRET}),
-        (None, {"api_keys": [SECRET, "another"]}),
+        (None, {"openaiApiKey": KEY}),
+        (None, {"PASSWORD": SHORT_KEY}),
+        (None, {"api_keys": [KEY, SHORT_KEY]}),
+        (None, {"anything": SecretStr(KEY)}),
+        (None, {"anything": {"env": "LAB_VARIABLE"}}),
     ],
     "agent.nested": [
-        ("a", {"models": [{"id": "a", "headers": {"X-Api-Key": SECRET}}]}),
+        ("a", {"models": [{"id": "a", "headers": {"X-Api-Key": KEY}}]}),
         ("a", {"models": [{"id": "a", "headers": {}}]}),
         ("b", {"models": [{"id": "b", "headers": {}}]}),
     ],
+}
+FINGERPRINTS = {
+    "file.mine.py": [(1, AGENT % 1), (1, (AGENT % 1).replace("\n", "\r\n")), (2, AGENT % 2)],
+    "file.lab/helper.py": [(1, "A = 1"), (2, "A = 2")],
+    "file.lab/unused.py": [(None, "A = 1"), (None, "A = 2")],
+    "file.weights.pt": [(1, "good"), (2, "poor")],
+    "file.checkpoint/deep/part": [(1, "x" * 200_000 + "a" + "x" * 200_000), (2, "x" * 400_001)],
+    "agent.creds": [(token, {"creds": token}) for token in TOKENS],
+    "agent.flags": [(token, {"flags": ["-k", token]}) for token in TOKENS],
+}
+PLACES = {
     "agent.server": [
         ("8", {"api_base": "http://127.0.0.1:8/v1"}),
-        ("8", {"api_base": f"http://me:{SECRET}@127.0.0.1:8/v1?key={SECRET}"}),
+        ("8", {"api_base": f"http://me:{KEY}@127.0.0.1:8/v1?api_key={SHORT_KEY}"}),
         ("9", {"api_base": "http://127.0.0.1:9/v1"}),
-    ],
+    ]
 }
+CHOICES = SETTINGS | FINGERPRINTS | PLACES
 
 
 @st.composite
@@ -88,116 +130,234 @@ def pairs_of_choices(draw):
 
 @settings(max_examples=80)
 @given(pairs_of_choices())
-def test_two_runs_share_a_folder_or_a_row_only_when_they_are_the_same_and_no_file_holds_a_secret(pair):
+def test_two_runs_share_a_folder_or_a_row_only_when_they_are_the_same_and_no_file_holds_a_key(pair):
     def play(choices, folder):
-        arguments = {k: v for name, (_, part) in choices.items() if "." in name for k, v in part.items()}
-        arguments["weights"] = str(root / arguments["weights"])
+        write(root, {name[5:]: text for name, (_, text) in choices.items() if name.startswith("file.")})
+        arguments = {k: v for name, (_, part) in choices.items() if name.startswith("agent.") for k, v in part.items()}
+        arguments |= {"name": "mine:Agent", "weights": str(root / "weights.pt"), "start": "checkpoint"}
         others = {name: value for name, (_, value) in choices.items() if "." not in name}
-        return run("gen-slide", agent(**arguments), root / folder, **others)
+        return run("gen-slide", arguments, folder, max_actions=1, **others)
 
     first, second = pair
     differing = {name for name in CHOICES if first[name][0] != second[name][0]}
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
-        (root / "sub").mkdir()
-        for name, content in {"a": "good", "sub/copy": "good", "b": "bad"}.items():
-            (root / name).write_text(content)
-        result = play(first, "runs/first")
-        if differing - {"agent.server"}:
+    with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(root := Path(scratch))
+        patch.setattr(sys, "path", list(sys.path))
+        patch.setattr(sys, "dont_write_bytecode", True)
+        patch.setenv("LAB_VARIABLE", "read-from-a-variable")
+        play(first, "runs/first")
+        if differing & SETTINGS.keys():
             with pytest.raises(SetupError, match="holds a different run"):
                 play(second, "runs/first")
+        elif changed := differing & FINGERPRINTS.keys():
+            with pytest.raises(SetupError, match="assume_same") as refusal:
+                play(second, "runs/first")
+            causes = {"file.checkpoint/deep/part": "checkpoint"}
+            assert all(
+                f"{causes.get(name, name.removeprefix('file.'))} has changed" in str(refusal.value) for name in changed
+            )
         else:
-            assert play(second, "runs/first") == result
+            assert play(second, "runs/first").actions == 1
         play(second, "runs/second")
-        assert len(set(labels(root / "runs"))) == (2 if differing else 1)
-        assert leaks(root) == []
+        assert len(set(labels("runs"))) == (2 if differing else 1)
+        stored = b"".join(path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())
+        assert [key for key in (KEY, SHORT_KEY, *TOKENS, "read-from-a-variable") if key.encode() in stored] == []
+        write(root, {})
 
 
-def step_by(size):
-    return lambda observation, info: (size, 0, 0)
+def test_assume_same_goes_on_and_is_recorded(project):
+    run("gen-slide", "mine:Agent", "run", max_actions=2)
+    write(project, {"lab/helper.py": "# A comment."})
+    with pytest.raises(SetupError, match=r"lab/helper\.py has changed"):
+        run("gen-slide", "mine:Agent", "run", max_actions=3)
+    assert Run.open("run").result.actions == 2
+    assert run("gen-slide", "mine:Agent", "run", max_actions=3, assume_same=True).actions == 3
+    assert run("gen-slide", "mine:Agent", "run", max_actions=4).actions == 4
+    (assumption,) = Run.open("run").manifest.assumed_same
+    assert (assumption.turn, assumption.causes) == (2, ("lab/helper.py has changed",))
+    with pytest.raises(SetupError, match="seed was 0"):
+        run("gen-slide", "mine:Agent", "run", seed=1, assume_same=True)
 
 
-def look_up(table):
-    return lambda observation, info: table[0]
+def test_an_agent_that_failed_before_it_did_anything_may_be_mended(project):
+    write(project, {"mine.py": AGENT.replace("context.log", "context.lg") % 1})
+    with pytest.raises(AttributeError):
+        run("gen-slide", "mine:Agent", "run", max_actions=2)
+    write(project, {"mine.py": AGENT % 1})
+    assert [run("gen-slide", "mine:Agent", "run", max_actions=n).actions for n in (2, 3)] == [2, 3]
 
 
-class Renamed:
-    def __init__(self, temperature):
-        self.heat, self.played = temperature, []
+def test_a_run_of_a_module_that_was_edited_but_not_reloaded_is_not_one_of_the_new_source(project):
+    run("gen-slide", "mine:Agent", "first", max_actions=1)
+    (project / "mine.py").write_text(AGENT % 2)
+    run("gen-slide", "mine:Agent", "stale", max_actions=1)
+    write(project, {})
+    with pytest.raises(SetupError, match=r"mine\.py has changed"):
+        run("gen-slide", "mine:Agent", "stale", max_actions=1)
 
-    def act(self, observation, info):
-        return 1, 0, 0
 
-    def play(self, env, context):
-        self.played.append(env.step((1, 0, 0))[1])
-        env.step((2, 0, 0))
+def up(observation, info):
+    return 1, 0, 0
+
+
+class Peek(Arguments):
+    """Look."""
+
+
+def peek(context, arguments):
+    return ToolResult({})
+
+
+PEEK = ToolDefinition("peek", Peek, peek)
+
+
+@pytest.mark.parametrize(
+    ("settings", "line"),
+    [
+        ({"agent": Any(depth=3)}, 'self.settings = {"depth": depth, "arguments": arguments}'),
+        ({"agent": PolicyAgent(up)}, 'up.settings = {"version": 1}'),
+        ({"agent": PolicyAgent(up, name="ppo")}, 'up.settings = {"version": 1}'),
+        ({"agent": agent(model=Any())}, 'self.settings = {"depth": depth, "arguments": arguments}'),
+        ({"wrappers": [lambda env: env]}, 'function.settings = {"version": 1}'),
+        ({"game": lambda: gym.make("vista/gen-slide-v0")}, 'function.settings = {"version": 1}'),
+    ],
+)
+def test_what_has_no_settings_stops_with_the_line_to_add_and_is_not_pooled_on_one_game_and_seed(
+    tmp_path, settings, line
+):
+    settings = {"game": "gen-slide", "agent": "random", "max_actions": 2} | settings
+    result = run(**settings, folder=tmp_path / "a")
+    with pytest.raises(SetupError, match="assume_same") as refusal:
+        run(**settings, folder=tmp_path / "a")
+    assert line in str(refusal.value)
+    assert run(**settings, folder=tmp_path / "a", assume_same=True).actions == result.actions
+    assert len(Run.open(tmp_path / "a").manifest.assumed_same) == 1
+    run(**settings, folder=tmp_path / "b", seed=1)
+    assert len(set(labels(tmp_path))) == 1
+    run(**settings, folder=tmp_path / "c")
+    assert len(set(labels(tmp_path))) == 2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"agent": ExplorerAgent()},
+        {"agent": PolicyAgent(up, settings={"version": 1})},
+        {"wrappers": [functools.partial(vista_gym.LevelActionLimit, factor=9), gym.wrappers.RecordEpisodeStatistics]},
+    ],
+)
+def test_what_is_declared_or_comes_from_a_library_resumes(tmp_path, settings):
+    settings = {"game": "gen-slide", "agent": "random", "folder": tmp_path} | settings
+    assert [run(**settings, max_actions=n).actions for n in (1, 2)] == [1, 2]
+
+
+def test_an_object_without_settings_is_described_by_the_json_among_its_constructors_attributes():
+    class Search:
+        def __init__(self, depth, model, lost):
+            self.depth, self.model, self.visits = depth, model, 7
+
+        play = Any.play
+
+    stored = RunSpec.of(game="gen-slide", agent=Search([1, 2], object(), 3)).stored().settings.agent
+    assert stored == {"name": f"{__name__}:{Search.__qualname__}", "depth": [1, 2]}
 
 
 @pytest.mark.parametrize(
     "make",
     [
-        lambda n: PolicyAgent(step_by(n)),
-        lambda n: PolicyAgent(look_up([(n, 0, 0)])),
-        lambda n: PolicyAgent(look_up(np.full((500, 3), n))),
-        lambda n: PolicyAgent(functools.partial(print, n)),
-        lambda n: PolicyAgent(Renamed(n).act),
-        lambda n: PolicyAgent(eval(f"lambda observation, info: ({n}, 0, 0)")),
-        lambda n: Any(depth=n),
-        lambda n: Renamed(n),
+        lambda n: PolicyAgent(up, settings={"version": n}),
         lambda n: agent(checkpoint=f"s3://bucket/{n}.pt"),
         lambda n: agent(model_path=f"org/model-{n}"),
         lambda n: agent(weights_url=f"https://host.test/{n}.pt"),
+        lambda n: agent(route=f"/v{n}/chat"),
     ],
 )
-def test_agents_that_differ_in_anything_that_was_passed_are_different(make):
-    assert same(make(1), make(1))
-    assert not same(make(1), make(2))
+def test_agents_that_differ_in_a_setting_are_different(make):
+    assert compared(make(1), make(1)) == type(compared(make(1), make(1)))()
+    assert compared(make(1), make(2)).settings
 
 
-def test_what_an_agent_changes_as_it_plays_does_not_stop_it_resuming(tmp_path):
-    seen, count = [], 0
+def test_a_tool_by_name_is_known_by_its_source_and_one_as_an_object_needs_settings(project):
+    write(project, {"mine.py": f"from {__name__} import PEEK"})
 
-    def policy(observation, info):
-        nonlocal count
-        seen.append(count := count + 1)
-        return 1, 0, 0
+    def stored(tool):
+        return RunSpec.of(game="gen-slide", agent=VistaAgent("openai:m", tools=[tool])).stored()
 
-    for name, player in {"policy": PolicyAgent(policy), "object": Renamed(1)}.items():
-        assert [run("gen-slide", player, tmp_path / name, max_actions=n).actions for n in (1, 2)] == [1, 2]
+    by_name = stored("mine:PEEK")
+    assert compare(by_name, stored("mine:PEEK")).doubts == []
+    write(project, {"mine.py": f"from {__name__} import PEEK  # Edited."})
+    assert compare(by_name, stored("mine:PEEK")).doubts == ["mine.py has changed"]
+    assert list(stored(PEEK).undeclared) == ["agent.tools.0.handler"]
 
 
-def test_an_agents_own_settings_decide_and_a_named_policy_is_known_by_its_name():
-    assert same(PolicyAgent(step_by(1), name="ppo"), PolicyAgent(step_by(2), name="ppo"))
-    assert not same(PolicyAgent(step_by(1), name="ppo"), PolicyAgent(step_by(1), name="dqn"))
+def test_an_edited_prompt_file_stops_the_run_and_another_file_makes_another_run(project):
+    def of(name):
+        return RunSpec.of(game="gen-slide", agent={"model": "openai:m", "prompt": name}).stored()
+
+    write(project, {"a.txt": "Win.", "b.txt": "Lose."})
+    before = of("a.txt")
+    assert compare(before, of("b.txt")).settings
+    write(project, {"a.txt": "Win fast."})
+    assert (compare(before, of("a.txt")).settings, compare(before, of("a.txt")).changed) == ([], ["a.txt has changed"])
+
+
+VIEW = """
+from dataclasses import dataclass
+from vista_renderers import Image2D, register_renderer
+
+@dataclass(frozen=True)
+class Dim(Image2D):
+    def render(self, grid):
+        return super().render(grid) // %d
+
+register_renderer("dim", Dim)
+"""
+
+
+def test_verify_and_the_replay_say_that_a_users_renderer_has_changed(project):
+    write(project, {"mine.py": VIEW % 2})
+    importlib.import_module("mine")
+    view = {"name": "recolor", "renderer": "dim"}
+    run("gen-slide", "random", "run", renderer=view, max_actions=2)
+    assert vista_gym.verify("run")
+    assert "has changed" not in vista_gym.view("run").read_text()
+    write(project, {"mine.py": VIEW % 4})
+    importlib.import_module("mine")
+    assert "mine.py has changed" in vista_gym.verify("run").problem
+    assert "mine.py has changed" in vista_gym.view("run").read_text()
+    run("gen-slide", "random", "run", renderer=view, max_actions=3, assume_same=True)
+    assert "mine.py has changed" in vista_gym.verify("run").problem
 
 
 class Logs:
     def __init__(self, log, checkpoint=None):
-        self.log, self.checkpoint = log, checkpoint
+        self.settings = {"log": log, "checkpoint": checkpoint}
 
     def play(self, env, context):
         while True:
-            with Path(self.log).open("a") as file:
+            with Path(self.settings["log"]).open("a") as file:
                 file.write("step\n")
             env.step((1, 0, 0))
 
 
-def test_a_file_that_the_agent_writes_is_not_known_by_its_content(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name, log in {"text": "log.txt", "path": tmp_path / "other.txt"}.items():
+def test_a_file_that_the_agent_writes_is_not_known_by_its_content(project):
+    (project / "logs").mkdir()
+    for name, log in {"text": "logs/a.txt", "path": project / "b.txt", "absolute": str(project / "c.txt")}.items():
         assert [run("gen-slide", Logs(log), name, max_actions=n).actions for n in (1, 2, 3)] == [1, 2, 3]
 
 
-def test_a_folder_may_move_or_grow_but_another_checkpoint_is_another_run(tmp_path):
+def test_a_checkpoint_may_move_but_another_one_is_another_run(project):
     def play(checkpoint, actions):
-        return run("gen-slide", Logs("/dev/null", str(checkpoint)), tmp_path / "run", max_actions=actions).actions
+        return run("gen-slide", Logs("log.txt", checkpoint), "run", max_actions=actions).actions
 
-    for name in "ab":
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "weights").write_text(name)
-    assert (play(tmp_path / "a", 1), play((tmp_path / "a").rename(tmp_path / "moved"), 2)) == (1, 2)
-    with pytest.raises(SetupError, match="which holds other files"):
-        play(tmp_path / "b", 3)
+    write(project, {"a/latest/weights": "a", "b/latest/weights": "b"})
+    assert play(project / "a/latest", 1) == 1
+    (project / "a").rename("moved")
+    with pytest.raises(SetupError, match="latest is gone"):
+        play(project / "a/latest", 2)
+    assert play(project / "moved/latest", 2) == 2
+    with pytest.raises(SetupError, match="which holds something else"):
+        play(project / "b/latest", 3)
 
 
 def test_an_argument_that_the_agent_gains_later_changes_nothing_at_its_default(tmp_path, monkeypatch):
@@ -217,10 +377,16 @@ def test_a_server_may_change_its_port_between_games_and_stay_one_condition(tmp_p
     assert len(set(labels(tmp_path))) == 1
 
 
-def test_two_functions_that_make_one_game_are_two_conditions(tmp_path):
-    run(lambda: gym.make("vista/gen-slide-v0"), "random", tmp_path / "a", max_actions=1, stage="full")
-    run(lambda: gym.make("vista/gen-slide-v0", game_seed=3), "random", tmp_path / "b", max_actions=1, seed=1)
-    assert len(set(labels(tmp_path))) == 2
+def test_two_functions_that_make_one_game_are_two_conditions(project):
+    make = "def {}(): return gym.make('vista/gen-slide-v0', game_seed={})\n"
+    write(project, {"mine.py": "import gymnasium as gym\n" + make.format("easy", 1) + make.format("hard", 2)})
+    for seed, name in enumerate(["easy", "hard"]):
+        assert [run(f"mine:{name}", "random", f"runs/{name}", max_actions=n, seed=seed).actions for n in (1, 2)] == [
+            1,
+            2,
+        ]
+    assert labels("runs") == ["game=mine:easy()", "game=mine:hard()"]
+    assert vista_gym.verify("runs/easy", game="mine:easy")
 
 
 def test_a_label_names_a_condition_but_never_pools_different_settings(tmp_path):
@@ -252,33 +418,3 @@ def test_a_new_standard_prompt_is_recorded_on_resume_and_keeps_runs_apart(tmp_pa
     play("gen-slide", "a", 3)
     (change,) = Run.open(tmp_path / "a").manifest.interface_changes
     assert (change.turn, change.prompt) == (2, "A later prompt.")
-
-
-def test_a_secret_is_blanked_in_errors_logs_and_the_models_words(tmp_path, monkeypatch):
-    class Fails:
-        def play(self, env, context):
-            context.log(f"Using {SECRET}.")
-            raise OSError(f"No luck with {SECRET}")
-
-    monkeypatch.setenv("LAB_TOKEN", SECRET)
-    with pytest.raises(OSError, match="No luck"):
-        run("gen-slide", Fails(), tmp_path / "error")
-    script = in_order(Say(SECRET, [("write_guide", {"content": SECRET}), ("play", {"action": "ACTION1"})]))
-    with ModelServer(script) as server:
-        run("gen-slide", VistaAgent(**server.model_args("chat")), tmp_path / "words", max_actions=1)
-    vista_gym.report(tmp_path, replays="all")
-    assert leaks(tmp_path) == []
-    assert json.loads((tmp_path / "error/result.json").read_text())["detail"] == "OSError: No luck with ***"
-
-
-@pytest.mark.parametrize(
-    "text", ["Press the key, then the token.", "Raise --max-tokens to go on.", "me@home", "sk-learn", "turn=3&key=up"]
-)
-def test_ordinary_text_is_not_blanked(text, monkeypatch):
-    monkeypatch.setenv("OLLAMA_API_KEY", "token")
-    assert blank(text) == text
-
-
-def test_a_value_on_the_command_line_is_read_by_what_it_says_and_not_by_its_name():
-    pairs = ["shortest_path=false", "start_dir=2", "use_key=True", "api_key=12345678", "version=1e5", "data_dir=x"]
-    assert list(parse_pairs(pairs).values()) == [False, 2, True, "12345678", "1e5", "x"]

@@ -42,7 +42,7 @@ def test_a_run_folder_holds_the_evidence_and_the_result_comes_from_it(tmp_path):
     stored = Run.open(tmp_path)
     assert stored.result == result
     assert (stored.settings.game, stored.settings.renderer["name"]) == ("vista/gen-slide-v0", "3d")
-    assert (stored.task.baseline, stored.manifest.format) == ("solver", 2)
+    assert (stored.task.baseline, stored.manifest.format) == ("solver", 3)
     assert asdict(stored.turns[1])["action"] == list(WIN[0])
     assert isinstance(Run.open(tmp_path, renderer="text").memory.inspect(0), str)
 
@@ -118,7 +118,7 @@ def test_the_registered_step_limit_is_lifted(tmp_path, game):
         ({"game": "gen-flip"}, "game was 'vista/gen-slide-v0'"),
         ({"agent": "explorer"}, "agent was 'random'"),
         ({"stage": "images"}, "stage was 'full'"),
-        ({"env_args": {"game_seed": 4}}, "game_seed was not set"),
+        ({"env_args": {"game_seed": 4}}, "game_seed was None and is now 4"),
         ({"wrappers": [functools.partial(vista_gym.LevelActionLimit, factor=9)]}, "wrappers was"),
     ],
 )
@@ -135,13 +135,17 @@ class Keyed(Follower):
         super().__init__(WIN)
 
 
-def test_credentials_and_paths_are_not_stored_and_may_change(tmp_path):
-    spec = {"name": f"{__name__}:Keyed", "api_key": "sk-one", "weights_path": "/a", "temperature": 1}
-    run("gen-slide", spec, tmp_path, max_actions=1)
-    assert Run.open(tmp_path).settings.agent == {"name": spec["name"], "weights_path": "<path>", "temperature": 1}
-    assert run("gen-slide", spec | {"api_key": "sk-two", "weights_path": "/b"}, tmp_path, max_actions=2).actions == 2
+def test_a_key_and_the_place_of_a_file_are_not_stored_and_may_change(tmp_path):
+    first, second, out = tmp_path / "a/weights.pt", tmp_path / "b/weights.pt", tmp_path / "run"
+    for path in first, second:
+        path.parent.mkdir()
+        path.write_text("weights")
+    spec = {"name": f"{__name__}:Keyed", "api_key": "sk-one", "weights_path": str(first), "temperature": 1}
+    run("gen-slide", spec, out, max_actions=1)
+    assert Run.open(out).settings.agent == {"name": spec["name"], "weights_path": "weights.pt", "temperature": 1}
+    assert run("gen-slide", spec | {"api_key": "sk-two", "weights_path": second}, out, max_actions=2).actions == 2
     with pytest.raises(SetupError, match="temperature was 1"):
-        run("gen-slide", spec | {"temperature": 0}, tmp_path)
+        run("gen-slide", spec | {"temperature": 0}, out)
 
 
 def test_a_report_keeps_apart_agents_that_differ_only_in_a_path(tmp_path):
@@ -208,7 +212,7 @@ def test_a_game_that_no_longer_replays_is_refused_and_the_run_is_kept(tmp_path):
         make := lambda: gym.make("vista/gen-slide-v0", game_seed=next(seeds)), "random", tmp_path, max_actions=3
     )
     with pytest.raises(ReplayMismatch, match="turn 0, frame 0"):
-        run(make, "random", tmp_path)
+        run(make, "random", tmp_path, assume_same=True)
     assert Run.open(tmp_path).result == result
 
 
@@ -237,7 +241,7 @@ def test_bad_settings_are_named_and_leave_no_folder(tmp_path, settings, says):
 def test_a_folder_that_cannot_be_read_says_why(tmp_path):
     with pytest.raises(FileNotFoundError, match="not a run folder"):
         Run.open(tmp_path)
-    (tmp_path / "run.json").write_text(json.dumps({"format": 3}))
+    (tmp_path / "run.json").write_text(json.dumps({"format": 4}))
     with pytest.raises(ValueError, match="upgrade"):
         Run.open(tmp_path)
     (tmp_path / "run.json").write_text("{")
@@ -247,7 +251,7 @@ def test_a_folder_that_cannot_be_read_says_why(tmp_path):
 
 def test_another_envs_step_limit_is_part_of_its_task_and_its_score_is_the_return(tmp_path):
     settings = {"game": "Pendulum-v1", "folder": tmp_path, "env_args": {"render_mode": None}}
-    agent = PolicyAgent(lambda observation, info: np.array([0.1]))
+    agent = PolicyAgent(lambda observation, info: np.array([0.1]), settings={})
     run(agent=agent, max_actions=50, **settings)
     result = run(agent=agent, **settings)
     assert (result.end_reason, result.actions) == ("truncated", 200)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 import vista_gym
 from tests.support.model_server import ModelServer
 from tests.support.players import Player, solution
-from vista_agents import VistaAgent
+from vista_agents import PolicyAgent, SetupError, VistaAgent
 from vista_agents.messages import Usage
 
 
@@ -66,7 +67,7 @@ def test_a_format_1_run_resumes_with_its_spending_and_only_as_itself(stored):
         result = vista_gym.run("gen-flip", VistaAgent(**given, context_tokens=8000), folder, seed=3)
     assert (result.score, result.actions) == (100, len(solution("gen-flip", 3)))
     assert result.cost > 0.073
-    assert vista_gym.Run.open(folder).manifest.format == 2
+    assert vista_gym.Run.open(folder).manifest.format == 3
     assert vista_gym.verify(folder)
 
 
@@ -84,3 +85,61 @@ def test_a_format_1_sweep_plays_nothing_again_and_takes_a_raised_budget(stored):
     assert [run.condition for run in done.runs] == list(done.report.sections[0].summaries)
     raised = vista_gym.sweep(stored / "sweep.toml", out, jobs=1, settings={"max_actions": 22})
     assert [(run.folder, run.result.actions) for run in raised.runs] == [(run.folder, 22) for run in done.runs]
+
+
+@pytest.fixture
+def format_2(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("stored") / "format-2", tmp_path / "stored"))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield Path.cwd()
+    sys.modules.pop("walker", None)
+
+
+def test_every_format_2_run_verifies_and_is_reported_with_its_score(format_2):
+    rows = vista_gym.report(format_2, replays="all").rows
+    assert (len(rows), vista_gym.verify(format_2).runs, vista_gym.verify(format_2).problem) == (6, 6, None)
+    for row in rows:
+        assert row.entry.result.score == json.loads((row.entry.folder / "result.json").read_text())["score"]
+
+
+def test_a_format_2_sweep_plays_nothing_again(format_2):
+    before = files(format_2 / "sweep/runs")
+    for _ in range(2):
+        done = vista_gym.sweep("sweep.toml", "sweep")
+        assert ([run.status for run in done.runs], files(format_2 / "sweep/runs")) == (["done"] * 3, before)
+
+
+def test_a_format_2_run_of_a_model_resumes(format_2):
+    with ModelServer(Player(solution("gen-slide", 3))) as server:
+        given = server.model_args("chat") | {"model": "m", "prices": {"input": 1, "output": 5}, "context_tokens": 8000}
+        assert vista_gym.run("gen-slide", given, "scripted-stopped", seed=3, max_actions=27).actions == 27
+    assert vista_gym.verify("scripted-stopped")
+
+
+def test_a_format_2_run_keeps_its_files_hash_and_gains_its_sources(format_2):
+    def play(actions):
+        agent = {"name": "walker:Walker", "key": 2, "plan": "plan.txt"}
+        return vista_gym.run("gen-slide", agent, "own-agent-stopped", seed=3, max_actions=actions).actions
+
+    plan = Path("plan.txt").read_bytes()
+    Path("plan.txt").write_text("another")
+    with pytest.raises(SetupError, match=r"plan\.txt has changed"):
+        play(8)
+    Path("plan.txt").write_bytes(plan)
+    assert play(8) == 8
+    Path("walker.py").write_text(Path("walker.py").read_text() + "# Edited.")
+    with pytest.raises(SetupError, match=r"walker\.py has changed"):
+        play(9)
+
+
+def test_a_format_2_run_of_a_function_is_returned_once_it_is_assumed_the_same(format_2):
+    def upwards(observation, info):
+        return 1, 0, 0
+
+    upwards.__module__, upwards.__qualname__ = "__main__", "upwards"
+    settings = {"seed": 3, "renderer": "grid", "level_action_factor": 2}
+    stored = vista_gym.Run.open("policy").result
+    with pytest.raises(SetupError, match="has no `settings`"):
+        vista_gym.run("gen-slide", PolicyAgent(upwards), "policy", **settings)
+    assert vista_gym.run("gen-slide", PolicyAgent(upwards), "policy", **settings, assume_same=True) == stored
+    assert vista_gym.verify("policy")

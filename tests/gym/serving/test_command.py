@@ -40,7 +40,8 @@ def agent(*steps, **arguments):
 
 
 def identity(given):
-    return RunSpec.of(game="walk", agent=given).stored().compared
+    stored = RunSpec.of(game="walk", agent=given).stored()
+    return stored.compared, stored.fingerprints
 
 
 def assert_all_end(pids):
@@ -136,7 +137,7 @@ def test_no_secret_of_the_command_its_variables_or_its_dotenv_is_stored(out, pro
     (project / ".env").write_text("OPERATION_MODE=online\nLAB_TOKEN=dummy-value-1\n")
     echo = "print(sys.argv[4:], os.environ['LAB_KEY'], open('.env').read(), end='')"
     options = "--api-key", "dummy-value-2", "--password=dummy-value-3"
-    result = vista_gym.run("walk", agent(echo, "sys.exit(1)", *options, env={"LAB_KEY": "dummy-value-4"}), out)
+    result = vista_gym.run("walk", agent(echo, "sys.exit(1)", *options, env={"LAB_KEY": "dummy-value-4x7Kq92"}), out)
     assert "['--api-key', '***', '--password=***'] *** OPERATION_MODE=online LAB_TOKEN=***" in result.detail
     assert [path.name for path in out.iterdir() if b"dummy-value" in path.read_bytes()] == []
 
@@ -154,20 +155,32 @@ def test_a_command_is_known_by_its_arguments_and_the_content_of_their_files(proj
 
     (project / "a.yaml").write_text("one")
     before = of("--config=a.yaml", "--api-key", "dummy-key-1", "--thinking-tokens", "1")
-    (project / "a.yaml").rename("b.yaml")
-    assert of("--config=b.yaml", "--api-key", "dummy-key-2", "--thinking-tokens", "1") == before
-    assert of("--config=b.yaml", "--api-key", "dummy-key-2", "--thinking-tokens", "2") != before
-    (project / "b.yaml").write_text("two")
-    assert of("--config=b.yaml", "--api-key", "dummy-key-1", "--thinking-tokens", "1") != before
-    assert of("LAB_KEY=dummy-key-1 one") == of("LAB_KEY=dummy-key-2 one") != of("LAB_KEY=dummy-key-1 two")
-    assert of(env={"MODEL": "a"}) != of(env={"MODEL": "b"})
+    assert of("--config=a.yaml", "--api-key", "dummy-key-2", "--thinking-tokens", "1") == before
+    assert of("--config=a.yaml", "--api-key", "dummy-key-2", "--thinking-tokens", "2") != before
+    (project / "a.yaml").write_text("two")
+    assert of("--config=a.yaml", "--api-key", "dummy-key-1", "--thinking-tokens", "1") != before
+    assert of("LAB_API_KEY=key-1 one") == of("LAB_API_KEY=key-2 one") != of("LAB_API_KEY=key-1 two")
+    assert of(env={"MODEL_KEY": "small-7b"}) != of(env={"MODEL_KEY": "large-70b"})
     assert of() == identity({"name": "command", "run": shlex.join(agent()["run"])})
+
+
+@pytest.mark.parametrize("run", ["python lab/__main__.py", "python -m lab"])
+def test_a_module_that_the_program_imports_has_a_fingerprint(project, run):
+    (project / "lab").mkdir()
+    (project / "lab/__main__.py").write_text("import search")
+    search = project / ("lab/search.py" if "/" in run else "search.py")
+    search.write_text("DEPTH = 1")
+    before = identity({"name": "command", "run": run})
+    (project / "notes.py").write_text("Nothing imports this.")
+    assert identity({"name": "command", "run": run}) == before
+    search.write_text("DEPTH = 2")
+    assert identity({"name": "command", "run": run}) != before
 
 
 def test_an_edited_program_does_not_resume_the_old_ones_run(out, project):
     vista_gym.run("walk", agent(2, 2), out, max_actions=1)
     (project / "main.py").write_text("print('another')")
-    with pytest.raises(SetupError, match="holds a different run"):
+    with pytest.raises(SetupError, match=r"main\.py has changed"):
         vista_gym.run("walk", agent(2, 2), out, max_actions=2)
 
 

@@ -18,8 +18,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield folder
-    for path in folder.glob("*.py"):
-        sys.modules.pop(path.stem, None)
+    for name in [name for name in sys.modules if name.startswith("lab_")]:
+        del sys.modules[name]
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_one_failure_stops_nothing_else_and_is_in_the_plan_without_the_key(sweep
     done = sweep(WALKER + 'seeds = [0, 1, 2]\nagent_args.fault = "raise"')
     assert statuses(done) == ["done", "failed", "done"]
     planned = json.loads(Path("out/plan.json").read_text())
-    assert planned["format"] == 2
+    assert planned["format"] == 3
     assert planned["runs"][1].pop("spec")["settings"]["agent"]["fault"] == "raise"
     assert planned["runs"][1] | {"error": planned["runs"][1]["error"].split(",")[0]} == {
         "folder": f"runs/{done.runs[1].folder.name}",

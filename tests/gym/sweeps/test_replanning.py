@@ -6,7 +6,7 @@ import pytest
 
 import vista_gym
 from tests.support.model_server import ModelServer, Say
-from vista_agents import VistaAgent
+from vista_agents import SetupError, VistaAgent
 from vista_gym import Run
 from vista_gym.outputs.reports import words
 from vista_gym.outputs.viewer.blobs import Blobs
@@ -19,7 +19,7 @@ def statuses(done):
     return [run.status for run in done.runs]
 
 
-def test_other_spellings_and_a_moved_project_play_nothing_again_but_new_weights_do(sweep, project):
+def test_other_spellings_and_a_moved_project_play_nothing_again_and_new_weights_stop_the_sweep(sweep, project):
     text = WALKER + 'agent_args.weights_path = ["a.pt", "b.pt"]\n'
     for name in "ab":
         (project / f"{name}.pt").write_text(name)
@@ -29,7 +29,44 @@ def test_other_spellings_and_a_moved_project_play_nothing_again_but_new_weights_
     moved, out = project.rename("moved"), Path("out").rename("elsewhere")
     assert statuses(vista_gym.sweep(moved / "sweep.toml", out, dry_run=True)) == ["done", "done"]
     (moved / "b.pt").write_text("retrained")
-    assert statuses(vista_gym.sweep(moved / "sweep.toml", out, dry_run=True)) == ["done", "new"]
+    assert "b.pt has changed" in vista_gym.sweep(moved / "sweep.toml", out, dry_run=True).notice
+    with pytest.raises(SetupError, match=r"b\.pt has changed"):
+        vista_gym.sweep(moved / "sweep.toml", out)
+
+
+def test_an_edited_agent_stops_the_sweep_until_it_is_assumed_the_same(sweep, project):
+    sweep(WALKER)
+    (project / "lab_dice.py").write_text((project / "lab_dice.py").read_text() + "# A comment.")
+    with pytest.raises(SetupError, match=r"lab_dice\.py has changed"):
+        sweep(WALKER + "seeds = [0, 1]")
+    assert len(list(Path("out/runs").iterdir())) == 1
+    done = sweep(WALKER + "seeds = [0, 1]", assume_same=True)
+    assert [len(Run.open(run.folder).manifest.assumed_same) for run in done.runs] == [1, 0]
+    assert len(done.report.sections[0].summaries) == 1
+    assert "assume_same" in " ".join(words.cautions(done.report.sections[0]))
+    assert statuses(sweep(WALKER + "seeds = [0, 1]")) == ["done", "done"]
+
+
+def test_runs_of_an_agent_before_and_after_an_edit_are_two_conditions(sweep, project):
+    sweep(WALKER)
+    (project / "lab_dice.py").write_text((project / "lab_dice.py").read_text() + "# A comment.")
+    labels = list(sweep(WALKER + "seeds = 1").report.sections[0].summaries)
+    assert [label.partition("#")[0] for label in labels] == ["lab_dice.py="] * 2
+
+
+def test_a_sweep_takes_a_function_for_a_game_keeps_its_file_without_keys_and_verifies_whole(sweep, project):
+    (project / "lab_game.py").write_text(
+        "import gymnasium as gym\ndef make(): return gym.make('vista/gen-slide-v0', renderer='grid')"
+    )
+    text = "# My study.\n# api_key = 'old-Kq71'\n" + WALKER.replace("gen-slide", "lab_game:make") + "seeds = [0, 1]\n"
+    for _ in range(2):
+        done = sweep(text, settings={"max_actions": 3})
+        assert [(run.status, run.result.actions) for run in done.runs] == [("done", 3)] * 2
+    (kept,) = Path("out/files").iterdir()
+    assert kept.read_text() == text.replace("old-Kq71", "***") + "# Given with the command: max_actions = 3\n"
+    assert (verdict := vista_gym.verify("out")) and (verdict.runs, verdict.turns) == (2, 8)
+    (done.runs[1].folder / "transcript.jsonl").unlink()
+    assert vista_gym.verify("out").problem.startswith(f"{done.runs[1].folder.resolve()}: transcript.jsonl is missing")
 
 
 def test_one_server_may_move_and_servers_on_an_axis_keep_their_own_runs(sweep):

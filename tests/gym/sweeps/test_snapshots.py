@@ -6,6 +6,7 @@ import pytest
 
 import vista_gym
 from vista_gym import Run
+from vista_gym.runs.fingerprints import source_files
 from vista_gym.sweeps.modules import gather, lay_out
 from vista_gym.sweeps.snapshots import pack, publish, recover
 
@@ -55,7 +56,7 @@ def test_publishing_that_is_cut_short_leaves_the_old_snapshot_or_the_new(snapsho
 
 def test_only_the_modules_that_the_agent_imports_travel(project, tmp_path):
     sys.path.append(str(project))
-    sources = gather(["lab_agents:Walker", "numpy:array"])
+    sources = gather([*source_files("lab_agents"), *source_files("numpy")])
     assert {root: set(files) for root, files in sources.items()} == {str(project): {"lab_agents.py", "lab_dice.py"}}
     assert lay_out(sources, tmp_path / "node") == [str(project)]
     (project / "lab_dice.py").write_text("# Another machine's stale copy.")

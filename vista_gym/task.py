@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import gymnasium as gym
 from pydantic import BaseModel, ConfigDict
 
 
@@ -23,3 +26,10 @@ class Task(BaseModel):
     """That play's actions for each level, where they do not vary with the seed."""
     fps: float = 10
     """The rate at which a turn's frames are meant to be watched."""
+
+
+def own_task(env: gym.Env[Any, Any]) -> Task | None:
+    """The `task` of the outermost layer that has one. Other envs use that name for other things."""
+    if isinstance(task := getattr(env, "task", None), Task):
+        return task
+    return own_task(env.env) if isinstance(env, gym.Wrapper) else None

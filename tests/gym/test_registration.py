@@ -1,12 +1,15 @@
+import sys
+
 import gymnasium as gym
 import pytest
 from gymnasium.utils.env_checker import check_env
 
 from tests.support.arc_games import write_game
 from tests.support.shared import GAMES, needs_games
+from vista_agents import SetupError
 from vista_gym import games
 from vista_gym.arc.catalog import BUILT_IN_GAMES
-from vista_gym.registration import resolve_game
+from vista_gym.suites.registration import resolve_game
 
 
 def resolve_id(name):
@@ -78,3 +81,27 @@ def test_games_have_a_step_limit_and_suites_have_none():
 def test_every_id_passes_gymnasiums_checker(game):
     with gym.make(resolve_id(game)) as env:
         check_env(env.unwrapped)
+
+
+def test_an_id_may_be_registered_by_a_file_in_the_current_folder(tmp_path, monkeypatch):
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab" / "poles.py").write_text(
+        "import gymnasium as gym\ngym.register('Pole-v3', 'gymnasium.envs.classic_control:CartPoleEnv')"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    try:
+        assert resolve_id("./lab/poles.py:Pole") == resolve_id("lab.poles:Pole-v3") == "lab.poles:Pole-v3"
+        assert gym.make("lab.poles:Pole-v3").action_space.n == 2
+        with pytest.raises(SetupError, match=r"lab\.holes cannot be imported"):
+            resolve_id("lab.holes:Pole")
+    finally:
+        gym.registry.pop("Pole-v3", None)
+        del sys.modules["lab"], sys.modules["lab.poles"]
+
+
+def test_no_entry_point_names_a_layer_above_the_suites():
+    """import-linter does not see a module that is named in a string."""
+    ours = [spec for spec in gym.registry.values() if spec.namespace == "vista"]
+    points = {point for spec in ours for point in (spec.entry_point, spec.vector_entry_point) if point}
+    assert {point.split(".")[1] for point in points} == {"suites", "arc"}

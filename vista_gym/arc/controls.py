@@ -14,7 +14,7 @@ from vista_agents.messages import Tool
 from vista_agents.tools.action_tool import ONE_AT_A_TIME
 from vista_agents.tools.arguments import Arguments
 from vista_gym.arc.engine import CLICK, SIDE
-from vista_gym.memory.views import drawn_size, is_picture, view_for
+from vista_gym.views import drawn_size, is_picture, view_for
 from vista_renderers import views_of
 from vista_renderers.members import picture_part
 

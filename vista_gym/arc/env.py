@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Outcome
 from vista_gym.arc.files import Folder, find_game
 from vista_gym.arc.local import LocalGame, Position
-from vista_gym.memory.views import picture_of, view_for
 from vista_gym.names import unknown
 from vista_gym.scoring import rhae
 from vista_gym.task import Task
+from vista_gym.views import picture_of, view_for
 from vista_renderers import make_renderer
 from vista_renderers.composite import is_scheduled
 

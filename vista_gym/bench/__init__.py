@@ -20,7 +20,7 @@ from vista_gym.bench.results import Benchmark
 from vista_gym.bench.steps import time_steps
 from vista_gym.bench.vectors import time_vectors
 from vista_gym.names import unknown
-from vista_gym.registration import arc_arguments, resolve_arc_games
+from vista_gym.suites.registration import arc_arguments, resolve_arc_games
 from vista_renderers import make_renderer
 
 PARTS = ("vectors", "branches", "steps", "harness", "memory")

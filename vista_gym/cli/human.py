@@ -15,9 +15,9 @@ from vista_agents.protocols import Context, Controls, SetupError, Stop
 from vista_agents.tools.stack import find_controls, find_memory
 from vista_gym.arc.controls import legal_actions
 from vista_gym.arc.window import Click, Window, import_pygame
-from vista_gym.registration import resolve_game
 from vista_gym.runs.records import Result
 from vista_gym.runs.runner import run
+from vista_gym.suites.registration import resolve_game
 from vista_gym.suites.registry import suite_of
 from vista_gym.wrappers.stack import task_of
 from vista_renderers import RendererLike, make_renderer

@@ -1,21 +1,24 @@
-"""Reading a visual memory."""
+"""Reading a visual memory: whole frames, enlarged crops and exact samples."""
 
 from __future__ import annotations
 
 import os
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
-from vista_gym.memory import views
 from vista_gym.memory.store import SqliteStore, Store
 from vista_gym.memory.turn import Frames, Turn
-from vista_gym.memory.views import Region
+from vista_gym.views import as_text, drawn_size, is_picture, size_of, view_for
 from vista_renderers import Renderer, make_renderer, to_png
 from vista_renderers.base import own_member
 from vista_renderers.composite import is_scheduled
+from vista_renderers.grid import Region
 from vista_renderers.members import cells_of_text, has_both, picture_part, plain_observation, text_of_region
+from vista_renderers.reading import split_cells
 
 
 class Episode:
@@ -64,12 +67,12 @@ class Episode:
         if renderer is None or not is_scheduled(renderer):
             return renderer
         turn = _index("turn", turn, len(self))
-        return views.view_for(renderer, self.history(turn, turn + 1)[0].info)
+        return view_for(renderer, self.history(turn, turn + 1)[0].info)
 
     def size(self, turn: int, frame: int = -1) -> tuple[int, int]:
         """A frame's width and height in the observation's coordinates: pixels, or cells of text."""
         stored, view = self._frame(turn, frame), self.renderer_at(turn)
-        return views.size_of(stored) if view is None else views.drawn_size(view.render(stored))
+        return size_of(stored) if view is None else drawn_size(view.render(stored))
 
     def inspect(self, turn: int, frame: int = -1, region: Region | None = None) -> Any:
         """A frame as the agent saw it. A `region` of a picture is enlarged until its longer side is the frame's."""
@@ -86,7 +89,7 @@ class Episode:
         whole, seen = self._look(turn, frame, region)
         if self.renderer is not None and has_both(seen):
             return [to_png(seen["picture"]), seen["text"]]
-        return [to_png(views.as_rgb(seen)) if views.is_picture(whole) else views.as_text(seen)]
+        return [to_png(_as_rgb(seen)) if is_picture(whole) else as_text(seen)]
 
     def read_pixels(
         self,
@@ -105,7 +108,7 @@ class Episode:
         if view is not None:
             plain = picture_part(plain_observation(view, table))
             table = cells_of_text(view, table) if isinstance(plain, str) else plain
-        return views.sample(table, region, rows, columns)
+        return _sample(table, region, rows, columns)
 
     @property
     def _number(self) -> int:
@@ -131,9 +134,9 @@ class Episode:
         stored, view = self._frame(turn, frame), self.renderer_at(turn)
         whole = stored if view is None else view.render(stored)
         if view is None or region is None or not (isinstance(whole, str) or has_both(whole)):
-            return whole, views.crop(whole, region)
-        text = text_of_region(view, stored, views.check_region(region, views.drawn_size(whole)))
-        return whole, {"picture": views.crop(whole["picture"], region), "text": text} if has_both(whole) else text
+            return whole, _crop(whole, region)
+        text = text_of_region(view, stored, _check_region(region, drawn_size(whole)))
+        return whole, {"picture": _crop(whole["picture"], region), "text": text} if has_both(whole) else text
 
     def _find_renderer(self) -> Renderer | None:
         spec = self.settings["renderer"]
@@ -191,3 +194,60 @@ def _index(what: str, index: int, count: int) -> int:
     if not -count <= index < count:
         raise IndexError(f"There is no {what} {index}. Valid {what}s: 0 to {count - 1}, or -1 for the last.")
     return int(index) % count
+
+
+def _as_rgb(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    picture = np.atleast_3d(picture)
+    return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture[:, :, :3]
+
+
+def _crop(observation: Any, region: Region | None) -> Any:
+    """A region: of a picture, enlarged without smoothing until its longer side is the picture's."""
+    if region is None:
+        return observation
+    x, y, width, height = _check_region(region, size_of(observation))
+    if is_picture(observation):
+        scale = max(observation.shape[:2]) / max(width, height)
+        rows, columns = _centres(y, height, round(height * scale)), _centres(x, width, round(width * scale))
+        return observation.take(rows, axis=0).take(columns, axis=1)
+    if isinstance(observation, np.ndarray) and observation.ndim == 2:
+        return observation[y : y + height, x : x + width]
+    cells, gap = split_cells(as_text(observation))
+    return "\n".join(gap.join(row[x : x + width]) for row in cells[y : y + height])
+
+
+def _sample(observation: Any, region: Region | None, rows: int | None, columns: int | None) -> NDArray[Any]:
+    """The value at the centre of each bin: RGB triples for a picture, else the cells. One bin a pixel by default."""
+    x, y, width, height = (
+        (0, 0, *size_of(observation)) if region is None else _check_region(region, size_of(observation))
+    )
+    rows, columns = height if rows is None else rows, width if columns is None else columns
+    if rows < 1 or columns < 1:
+        raise ValueError(f"rows and columns must be 1 or more, not {rows} and {columns}.")
+    if is_picture(observation):
+        table = _as_rgb(observation)
+    elif isinstance(observation, np.ndarray) and observation.ndim == 2:
+        table = observation
+    else:
+        cells, _ = split_cells(as_text(observation))
+        longest = max(map(len, cells))
+        table = np.array([row + [""] * (longest - len(row)) for row in cells])
+    return table.take(_centres(y, height, rows), axis=0).take(_centres(x, width, columns), axis=1)
+
+
+def _centres(start: int, length: int, bins: int) -> NDArray[np.intp]:
+    return start + (2 * np.arange(bins) + 1) * length // (2 * bins)
+
+
+def _check_region(region: Region, size: tuple[int, int]) -> Region:
+    """The region as Python integers, or a `ValueError` if it is not within a frame of this width and height."""
+    if len(region) != 4 or not all(isinstance(value, Integral) for value in region):
+        raise ValueError(f"A region is four integers (x, y, width, height), not {region!r}.")
+    x, y, width, height = map(int, region)
+    right, bottom = size
+    if not (0 <= x < x + width <= right and 0 <= y < y + height <= bottom):
+        raise ValueError(
+            f"The region x={x}, y={y}, width={width}, height={height} is not within the frame. It needs x and y of 0 "
+            f"or more, width and height of 1 or more, x + width of {right} at most, and y + height of {bottom} at most."
+        )
+    return x, y, width, height

@@ -10,10 +10,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from vista_gym.memory.views import view_for
 from vista_gym.runs.finding import Source, find_runs
 from vista_gym.runs.folder import RunFolder
 from vista_gym.suites.registry import find_suite
+from vista_gym.views import view_for
 from vista_renderers import AnyOf, Renderer, RendererLike, make_renderer
 
 ACTIONS = gym.spaces.MultiDiscrete([8, 64, 64])

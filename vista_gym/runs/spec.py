@@ -21,11 +21,11 @@ from vista_agents.protocols import Agent, SetupError
 from vista_agents.storage.secrets import blank
 from vista_agents.tools.stages import STAGES
 from vista_gym.names import unknown
-from vista_gym.registration import resolve_game
 from vista_gym.runs.agents import AgentSpec
 from vista_gym.runs.envs import Env, env_defaults, make_game, with_renderer
 from vista_gym.runs.identity import DIGEST, PATH, SERVER, Describer, Location, canonical, flatten, shorten
 from vista_gym.runs.records import Record, Result, first_fault
+from vista_gym.suites.registration import resolve_game
 from vista_gym.suites.registry import suite_of
 from vista_gym.wrappers.frame_skip import FrameSkip
 from vista_gym.wrappers.level_action_limit import LevelActionLimit

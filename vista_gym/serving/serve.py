@@ -18,7 +18,6 @@ from vista_agents.storage.files import write_json
 from vista_agents.storage.secrets import blank
 from vista_gym.arc.catalog import BUILT_IN_GAMES
 from vista_gym.arc.files import games_on_disk
-from vista_gym.registration import resolve_arc_games
 from vista_gym.runs.agents import AgentSpec
 from vista_gym.runs.envs import Env
 from vista_gym.runs.identity import Describer, digest
@@ -29,6 +28,7 @@ from vista_gym.serving.competition import FAILED, CardDetails, Competition, Endi
 from vista_gym.serving.remote import RemoteAgent, RemotePlay, list_game
 from vista_gym.serving.server import LOOPBACK, listening
 from vista_gym.suites.record import Game
+from vista_gym.suites.registration import resolve_arc_games
 from vista_gym.wrappers.stack import task_of
 
 IDLE_MINUTES = 60.0

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from vista_gym.registration import resolve_games
 from vista_gym.runs.agents import DEFAULT_AGENT, AgentSpec, import_agent
 from vista_gym.runs.envs import shows_grids
 from vista_gym.runs.identity import AnchoredPath
 from vista_gym.runs.runner import check_env
 from vista_gym.runs.spec import RunSpec
 from vista_gym.suites.record import Game
+from vista_gym.suites.registration import resolve_games
 from vista_gym.suites.registry import find_suite, suite_of
 from vista_gym.sweeps.file import GAME_KEYS, SweepFile, Table, for_one_game, limit_runs, misplaced
 from vista_gym.sweeps.modules import import_from

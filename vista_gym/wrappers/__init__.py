@@ -1,1 +1,1 @@
-"""Gymnasium wrappers, each of which is also a name in `vista_gym`, and the vector env."""
+"""Gymnasium wrappers, each of which is also a name in `vista_gym`."""

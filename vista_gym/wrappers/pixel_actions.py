@@ -13,7 +13,7 @@ from vista_agents.protocols import Controls
 from vista_agents.tools.stack import find_controls
 from vista_gym.arc.controls import ACTION_NAMES, Play
 from vista_gym.arc.engine import CLICK, SIDE
-from vista_gym.memory.views import view_for, view_size
+from vista_gym.views import view_for, view_size
 from vista_gym.wrappers.stack import renderer_of
 from vista_renderers.composite import is_scheduled, views_of
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from vista_agents.tools.stack import find_controls, owner_of
 from vista_gym.arc.controls import ArcControls
-from vista_gym.memory.views import view_for
+from vista_gym.views import view_for
 from vista_renderers import RendererLike, as_grid, make_renderer
 from vista_renderers.composite import is_scheduled
 from vista_renderers.members import picture_part

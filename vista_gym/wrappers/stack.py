@@ -6,10 +6,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from vista_agents.tools.stack import layers, owner_of
+from vista_agents.tools.stack import owner_of
 from vista_gym.memory.turn import plain
 from vista_gym.suites.registry import suite_of
-from vista_gym.task import Task
+from vista_gym.task import Task, own_task
 from vista_renderers import Renderer, renderer_spec
 
 
@@ -20,11 +20,8 @@ def renderer_of(env: gym.Env[Any, Any]) -> Renderer | None:
 
 def task_of(env: gym.Env[Any, Any], name: str) -> Task:
     """The env's own `task`, or else one that is named for its id, or for `name` if it has no id."""
-    for layer in layers(env):
-        if isinstance(task := getattr(layer, "task", None), Task):
-            return task
     spec = env.unwrapped.spec
-    return Task(
+    return own_task(env) or Task(
         suite=suite_of(spec.id if spec else None).name,
         name=spec.id if spec else name,
         fps=env.metadata.get("render_fps") or 10,

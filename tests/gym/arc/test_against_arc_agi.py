@@ -13,7 +13,7 @@ from tests.support.arc_server import arc_server
 from tests.support.shared import DATA, GAMES, TRACES, load_trace, needs_games, needs_shared
 from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES
 from vista_gym.arc.env import ArcEnv
-from vista_gym.registration import resolve_game
+from vista_gym.suites.registration import resolve_game
 
 QUICK = ("cd82.messy", "ft09", "r11l.server", "sp80", "vc33.messy")
 

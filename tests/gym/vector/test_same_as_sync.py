@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from tests.support.arc_games import write_game
 from tests.support.shared import GAMES, needs_games
 from vista_gym import FlatActions
-from vista_gym.wrappers.vector.block import FRAMES_PER_ENV
-from vista_gym.wrappers.vector.env import BlockVectorEnv
+from vista_gym.arc.vector.block import FRAMES_PER_ENV
+from vista_gym.arc.vector.env import BlockVectorEnv
 
 
 def exact(value):

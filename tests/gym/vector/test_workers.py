@@ -16,7 +16,7 @@ import pytest
 
 from tests.support.arc_games import DOWN, FIVE, write_game
 from vista_gym.arc.engine import GameError
-from vista_gym.wrappers.vector import pool
+from vista_gym.arc.vector import pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 

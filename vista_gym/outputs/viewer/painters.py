@@ -10,8 +10,8 @@ from typing import Any
 
 from vista_gym.memory.reader import Episode
 from vista_gym.memory.turn import Turn
-from vista_gym.memory.views import view_for
 from vista_gym.outputs.viewer.blobs import Blobs
+from vista_gym.views import view_for
 from vista_renderers import PALETTE, Clutter, Image2D, RawGrid, Recolor, Relief3D, Reorient, Skin, TextGrid, to_png
 from vista_renderers.grid import Grid
 from vista_renderers.materials import PERIOD, TILE

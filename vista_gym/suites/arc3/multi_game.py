@@ -10,7 +10,7 @@ from vista_agents.protocols import SetupError
 from vista_gym.arc.controls import ArcControls
 from vista_gym.arc.env import ArcEnv
 from vista_gym.names import unknown
-from vista_gym.registration import GameNames, arc_arguments, resolve_arc_games
+from vista_gym.suites.registration import GameNames, arc_arguments, resolve_arc_games
 from vista_gym.task import Task
 from vista_renderers import make_renderer
 

@@ -46,7 +46,7 @@ def _spec(env_id: str, entry_point: str, make_envs: str, kwargs: EnvArgs) -> Env
         entry_point,
         max_episode_steps=2000,  # The paper's limit on actions.
         kwargs=_SpecArguments(kwargs),
-        vector_entry_point=f"vista_gym.wrappers.vector.make:{make_envs}",
+        vector_entry_point=f"vista_gym.suites.arc3.vector:{make_envs}",
     )
 
 

@@ -13,7 +13,7 @@ from vista_agents.protocols import Context, SetupError, Stop
 from vista_agents.tool_agent import ToolAgent
 from vista_agents.tools.coordinates import Coordinates
 from vista_gym import games
-from vista_gym.wrappers.stack import task_of
+from vista_gym.task import own_task
 
 
 class SolverAgent(ToolAgent):
@@ -25,14 +25,13 @@ class SolverAgent(ToolAgent):
     free = True
 
     def check_env(self, env: gym.Env[Any, Any]) -> None:
-        if (task := task_of(env, "this env")).suite != "gen":
-            raise SetupError(f"Only the built-in games have a solver, and {task.name} is not one.")
+        _built_in_game(env)
         super().check_env(env)
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         harness = self.open_harness(env, context)
         controls: Any = harness.controls
-        levels = games.solve(task_of(env, "").name.removeprefix("gen-"), context.info["seed"])
+        levels = games.solve(_built_in_game(env), context.info["seed"])
         harness.observe()
         for action in [action for level in levels for action in level][harness.turn :]:
             turn, arguments = harness.turn, controls.describe(action)
@@ -46,3 +45,11 @@ class SolverAgent(ToolAgent):
                 raise Stop("solution_does_not_fit", f"This view or these wrappers do not allow the action {action}.")
             if harness.done:
                 return
+
+
+def _built_in_game(env: gym.Env[Any, Any]) -> str:
+    """The game's name in `vista_gym.games`. Raises `SetupError` for any other env."""
+    if (task := own_task(env)) is None or task.suite != "gen":
+        name = task.name if task else getattr(env.unwrapped.spec, "id", "this env")
+        raise SetupError(f"Only the built-in games have a solver, and {name} is not one.")
+    return task.name.removeprefix("gen-")

@@ -12,8 +12,8 @@ from vista_agents.messages import Tool
 from vista_agents.protocols import Brief, Quiz
 from vista_agents.tools.arguments import Arguments
 from vista_gym.arc.controls import PointingControls
-from vista_gym.memory.views import view_for
 from vista_gym.suites.probe.item import COUNT, MAX_COUNT, NO_ANSWER, POINT, Answer
+from vista_gym.views import view_for
 from vista_renderers import Renderer
 
 OBJECTIVE = (

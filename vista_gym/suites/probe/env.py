@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 
-from vista_gym.memory.views import picture_of, view_for
 from vista_gym.names import unknown
 from vista_gym.suites.probe import generated, official
 from vista_gym.suites.probe.controls import ProbeControls
 from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Answer, Item
 from vista_gym.suites.probe.suite import DEFAULT_QUESTIONS
 from vista_gym.task import Task
+from vista_gym.views import picture_of, view_for
 from vista_renderers import make_renderer
 from vista_renderers.grid import SIDE, seeded, uniform
 

@@ -17,7 +17,7 @@ from vista_agents.baselines.policy import PolicyAgent
 from vista_agents.protocols import Context, SetupError
 from vista_agents.tools.stack import find_memory
 from vista_gym.suites.probe.item import COUNT, MAX_COUNT, POINT, Answer, Square
-from vista_gym.wrappers.stack import task_of
+from vista_gym.task import own_task
 from vista_renderers import read_grid
 from vista_renderers.grid import COLORS, PALETTE, SIDE, Grid
 
@@ -33,7 +33,7 @@ class ReaderAgent(BaseAgent):
     free = True
 
     def check_env(self, env: gym.Env[Any, Any]) -> None:
-        if task_of(env, "").suite != "probe":
+        if (task := own_task(env)) is None or task.suite != "probe":
             raise SetupError("The agent reader answers the probe's questions, and plays no game. Try explorer.")
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:

@@ -13,7 +13,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from numpy.typing import NDArray
 
 from vista_gym.arc.engine import Grid
-from vista_gym.wrappers.vector.infos import Columns, Info, share_frames, to_columns
+from vista_gym.arc.vector.infos import Columns, Info, share_frames, to_columns
 
 type EnvFn = Callable[[], gym.Env[Any, Any]]
 

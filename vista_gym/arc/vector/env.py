@@ -16,9 +16,9 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from numpy.typing import NDArray
 
 from vista_gym.arc.engine import SIDE
-from vista_gym.wrappers.vector.block import FRAMES_PER_ENV, Block, EnvFn, Reply, SharedArray
-from vista_gym.wrappers.vector.infos import Info, batch_columns, restore_frames
-from vista_gym.wrappers.vector.pool import WorkerPool
+from vista_gym.arc.vector.block import FRAMES_PER_ENV, Block, EnvFn, Reply, SharedArray
+from vista_gym.arc.vector.infos import Info, batch_columns, restore_frames
+from vista_gym.arc.vector.pool import WorkerPool
 
 type _Arguments = Mapping[int, tuple[Any, ...]]
 

@@ -11,11 +11,10 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
-from vista_gym.registration import GameNames, resolve_arc_games
+from vista_gym.arc.vector.env import BlockVectorEnv
 from vista_gym.suites.arc3.suite import MULTI_GAME
 from vista_gym.suites.record import Game
-from vista_gym.wrappers.flat_actions import FlatActions
-from vista_gym.wrappers.vector.env import BlockVectorEnv
+from vista_gym.suites.registration import GameNames, resolve_arc_games
 
 type Env = gym.Env[Any, Any]
 type Wrappers = Sequence[Callable[[Env], Env]]
@@ -72,7 +71,7 @@ def _vectorize(
             return SyncVectorEnv(env_fns, **options)
         return BlockVectorEnv(env_fns, workers, context=context, **options)
     except RuntimeError as error:
-        if any(getattr(wrap, "func", wrap) is FlatActions for wrap in wrappers) and "space" in str(error):
+        if "space" in str(error) and any(hasattr(getattr(wrap, "func", wrap), "action_masks") for wrap in wrappers):
             error.add_note("Give FlatActions all_actions=True, so that every game has the same space.")
         raise
 

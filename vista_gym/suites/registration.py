@@ -1,6 +1,5 @@
 """From a game's name, in any form, to its Gymnasium id and arguments."""
 
-import importlib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 
+from vista_agents.loading import load_module
 from vista_gym.names import unknown
 from vista_gym.suites.record import EnvArgs, Game
 from vista_gym.suites.registry import all_suites, suite_of
@@ -27,7 +27,7 @@ def resolve_game(name: str, env_args: EnvArgs | None = None) -> Game:
     suites, env_args = all_suites(), dict(env_args or {})
     module, _, given = name.strip().rpartition(":")
     if module:
-        importlib.import_module(module)
+        module = load_module(module).__name__  # It may have been spelled as a path, which Gymnasium cannot import.
     env_id = _registered_id(given) or _registered_id(f"vista/{given.lower()}")
     for suite in [suite_of(env_id)] if env_id else suites:
         if suite.find_game and (game := suite.find_game(env_id or given, env_args)):

@@ -1,0 +1,71 @@
+"""Which view draws a turn, and the size and kind of an observation.
+
+An observation is either a picture, measured in pixels, or a table of cells: text, a grid, or a vector.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from vista_renderers import Image2D, Renderer, view_at
+from vista_renderers.grid import SIDE, Grid, uniform
+from vista_renderers.members import picture_part
+from vista_renderers.reading import split_cells
+
+MAX_CELLS = 64 * 64
+"""A two-dimensional uint8 array with more values than this is a grey picture, not a grid."""
+
+
+def view_for(renderer: Renderer, info: Mapping[str, Any]) -> Renderer:
+    """The view of the turn that has this `info`. The env, its controls and the memory all choose it here.
+
+    A schedule counts the game's own actions, so a restored or replayed game has the view that it had before.
+    """
+    turn = sum(info["level_actions"]) if "level_actions" in info else info.get("view_turn", 0)
+    level = info.get("levels_completed", 0) + 1
+    return view_at(renderer, int(turn), int(min(level, info.get("levels", level))))
+
+
+def drawn_size(observation: Any) -> tuple[int, int]:
+    """The width and height of what a renderer drew. A text's coordinates are cells, however it is laid out."""
+    return (SIDE, SIDE) if isinstance(observation, str) else size_of(picture_part(observation))
+
+
+def view_size(view: Renderer) -> tuple[int, int]:
+    """The width and height of a view's coordinates."""
+    return drawn_size(view.render(uniform(0)))
+
+
+def picture_of(view: Renderer, grid: Grid) -> Any:
+    """A view's picture of a grid, or the default picture if it makes none."""
+    picture = picture_part(view.render(grid))
+    return picture if isinstance(picture, np.ndarray) and picture.ndim == 3 else Image2D().render(grid)
+
+
+def is_picture(observation: Any) -> bool:
+    if not isinstance(observation, np.ndarray) or observation.dtype != np.uint8:
+        return False
+    if observation.ndim == 2:
+        return observation.size > MAX_CELLS
+    return observation.ndim == 3 and observation.shape[2] in (1, 3, 4)
+
+
+def as_text(observation: Any) -> str:
+    if isinstance(observation, str):
+        return observation
+    if isinstance(observation, np.ndarray):
+        rows = np.atleast_2d(observation)
+        return "\n".join(" ".join(map(str, row)) for row in rows.reshape(len(rows), -1))
+    return json.dumps(observation)
+
+
+def size_of(observation: Any) -> tuple[int, int]:
+    """Width and height, in pixels or in cells."""
+    if is_picture(observation):
+        return observation.shape[1], observation.shape[0]
+    rows, _ = split_cells(as_text(observation))
+    return max(map(len, rows)), len(rows)

@@ -12,6 +12,8 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from vista_gym import FlatActions, PixelActions
+from vista_gym.arc.vector.env import OneWorkerVectorEnv
+from vista_gym.games import solve
 
 
 def make(count=3, **arguments):
@@ -28,7 +30,12 @@ def test_games_sets_and_tables_are_dealt_in_turn():
 
 @pytest.mark.parametrize(
     ("mode", "kind"),
-    [(None, SyncVectorEnv), ("vector_entry_point", SyncVectorEnv), ("sync", SyncVectorEnv), ("async", AsyncVectorEnv)],
+    [
+        (None, OneWorkerVectorEnv),
+        ("vector_entry_point", OneWorkerVectorEnv),
+        ("sync", SyncVectorEnv),
+        ("async", AsyncVectorEnv),
+    ],
 )
 def test_gymnasiums_own_arguments_work_in_every_mode_and_the_spec_makes_the_same_again(mode, kind):
     options, wrappers = {"autoreset_mode": "SameStep"}, [partial(FlatActions, click_grid=2)]
@@ -123,3 +130,21 @@ def test_bad_calls_are_refused_and_the_env_goes_on():
             with pytest.raises(error, match=message):
                 call()
         assert envs.reset(seed=5)[1]["seed"].tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_partial_reset_keeps_the_other_envs_episode_statistics(workers):
+    solution = [action for level in solve("flip", 0) for action in level]
+    made = gym.make_vec("vista/gen-flip-v0", 3, workers=workers, game_seed=0, max_episode_steps=5, renderer="grid")
+    with closing(gym.wrappers.vector.RecordEpisodeStatistics(made)) as envs:
+        envs.reset(seed=0)
+        for action in solution[:3]:  # These win the first level.
+            envs.step(np.array([action] * 3))
+        envs.reset(options={"reset_mask": np.array([False, True, False])})
+        for _ in range(2):
+            infos = envs.step(np.zeros((3, 3), int))[-1]
+        assert infos["_episode"].tolist() == [True, False, True]
+        assert (infos["episode"]["l"].tolist(), infos["episode"]["r"].tolist()) == ([5, 0, 5], [1, 0, 1])
+        for _ in range(3):
+            infos = envs.step(np.zeros((3, 3), int))[-1]
+        assert (infos["episode"]["l"].tolist(), infos["episode"]["r"].tolist()) == ([0, 5, 0], [0, 0, 0])

@@ -1,4 +1,4 @@
-"""The vector env whose workers each step a block of envs."""
+"""The vector envs: one for a single process, and one whose workers each step a block of envs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
@@ -23,6 +23,17 @@ from vista_gym.arc.vector.pool import WorkerPool
 type _Arguments = Mapping[int, tuple[Any, ...]]
 
 _ARRAY_SPACES = (gym.spaces.Box, gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
+
+
+class OneWorkerVectorEnv(SyncVectorEnv):
+    """A `SyncVectorEnv` that leaves `reset_mask` in its caller's options.
+
+    Gymnasium's own pops it. A wrapper such as `RecordEpisodeStatistics`, which looks for it afterwards, then forgets
+    the episodes of all the envs, and not only of those that were reset.
+    """
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        return super().reset(seed=seed, options=None if options is None else dict(options))
 
 
 class BlockVectorEnv(VectorEnv[Any, Any, Any]):

@@ -9,9 +9,9 @@ from numbers import Integral
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
-from gymnasium.vector import SyncVectorEnv, VectorEnv
+from gymnasium.vector import VectorEnv
 
-from vista_gym.arc.vector.env import BlockVectorEnv
+from vista_gym.arc.vector.env import BlockVectorEnv, OneWorkerVectorEnv
 from vista_gym.suites.arc3.suite import MULTI_GAME
 from vista_gym.suites.record import Game
 from vista_gym.suites.registration import GameNames, resolve_arc_games
@@ -68,7 +68,7 @@ def _vectorize(
     env_fns = [partial(_make_env, game, wrappers if frames else [*wrappers, _WithoutFrames]) for game in games]
     try:
         if _count("workers", workers) == 1:
-            return SyncVectorEnv(env_fns, **options)
+            return OneWorkerVectorEnv(env_fns, **options)
         return BlockVectorEnv(env_fns, workers, context=context, **options)
     except RuntimeError as error:
         if "space" in str(error) and any(hasattr(getattr(wrap, "func", wrap), "action_masks") for wrap in wrappers):

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vista_renderers import Image2D, Renderer, view_at
 from vista_renderers.grid import SIDE, Grid, uniform
@@ -52,6 +53,11 @@ def is_picture(observation: Any) -> bool:
     if observation.ndim == 2:
         return observation.size > MAX_CELLS
     return observation.ndim == 3 and observation.shape[2] in (1, 3, 4)
+
+
+def as_rgb(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    picture = np.atleast_3d(picture)
+    return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture[:, :, :3]
 
 
 def as_text(observation: Any) -> str:

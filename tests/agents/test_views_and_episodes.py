@@ -70,8 +70,9 @@ ENVS = {
 }
 
 
-@pytest.mark.parametrize("name", ENVS)
-@pytest.mark.parametrize("inside", [True, False])
+@pytest.mark.parametrize(
+    ("name", "inside"), [*((name, False) for name in ENVS), ("picture", True), ("text", True), ("grid", True)]
+)
 def test_a_changed_observation_is_refused_on_its_turn_and_from_then_on(name, inside):
     make, action = ENVS[name]
 
@@ -95,9 +96,17 @@ def test_where_the_memory_stores_observations_only_a_change_outside_it_is_refuse
         harness.call("play", {"action": 0})
 
 
+@pytest.mark.parametrize(("name", "shade"), [("screen", 106), ("skipping", 111)])
+def test_with_no_renderer_a_change_inside_the_memory_is_shown(name, shade):
+    env = ENVS[name][0]()
+    env.unwrapped.shade = 100
+    reply = Harness(VisualMemory(Change(env, 1))).call("play", {"action": 0})
+    assert np.array_equal(pixels(reply.images[0]), np.full((8, 8, 3), shade))
+
+
 def test_a_rendered_picture_may_differ_from_an_observation_of_another_kind():
     env = gym.make("CartPole-v1", render_mode="rgb_array")
-    reply = Harness(VisualMemory(Change(env, 1))).call("play", {"action": 0})
+    reply = Harness(VisualMemory(Change(env, 2))).call("play", {"action": 0})
     assert np.array_equal(pixels(reply.images[0]), env.render())
 
 

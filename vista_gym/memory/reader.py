@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vista_gym.memory.store import SqliteStore, Store
 from vista_gym.memory.turn import Frames, Turn
-from vista_gym.views import as_text, drawn_size, is_picture, size_of, view_for
+from vista_gym.views import as_rgb, as_text, drawn_size, is_picture, size_of, view_for
 from vista_renderers import Renderer, make_renderer, to_png
 from vista_renderers.base import own_member
 from vista_renderers.composite import is_scheduled
@@ -89,7 +89,7 @@ class Episode:
         whole, seen = self._look(turn, frame, region)
         if self.renderer is not None and has_both(seen):
             return [to_png(seen["picture"]), seen["text"]]
-        return [to_png(_as_rgb(seen)) if is_picture(whole) else as_text(seen)]
+        return [to_png(as_rgb(seen)) if is_picture(whole) else as_text(seen)]
 
     def read_pixels(
         self,
@@ -196,11 +196,6 @@ def _index(what: str, index: int, count: int) -> int:
     return int(index) % count
 
 
-def _as_rgb(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    picture = np.atleast_3d(picture)
-    return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture[:, :, :3]
-
-
 def _crop(observation: Any, region: Region | None) -> Any:
     """A region: of a picture, enlarged without smoothing until its longer side is the picture's."""
     if region is None:
@@ -225,7 +220,7 @@ def _sample(observation: Any, region: Region | None, rows: int | None, columns: 
     if rows < 1 or columns < 1:
         raise ValueError(f"rows and columns must be 1 or more, not {rows} and {columns}.")
     if is_picture(observation):
-        table = _as_rgb(observation)
+        table = as_rgb(observation)
     elif isinstance(observation, np.ndarray) and observation.ndim == 2:
         table = observation
     else:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+
+from vista_gym.wrappers.observations import ObservationWatch, observed_frames
 
 
 class FrameSkip(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -25,6 +28,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
         gym.utils.RecordConstructorArgs.__init__(self, skip=skip)
         gym.Wrapper.__init__(self, env)
         self.skip = skip
+        self._watch = ObservationWatch(env)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -39,9 +43,13 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
             frames += self._frames(observation, info)
             if terminated or truncated:
                 break
+        if self._watch.changed(observation):  # The first frames may be from before the change, and of another shape.
+            frames = deepcopy(tuple(observed_frames(observation, {"frames": frames})))
         return observation, total, terminated, truncated, {**info, "frames": frames}
 
     def _frames(self, observation: Any, info: dict[str, Any]) -> tuple[Any, ...]:
+        if self._watch.changed(observation):
+            return deepcopy(tuple(observed_frames(observation, info)))
         if "frames" in info:
             return tuple(info["frames"])
         frame = self.env.render() if self.render_mode in ("rgb_array", "ansi") else observation

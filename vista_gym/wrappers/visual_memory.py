@@ -13,15 +13,18 @@ from vista_gym.memory.reader import Memory
 from vista_gym.memory.replay import replay
 from vista_gym.memory.store import MANIFEST, RamStore, SqliteStore, Store
 from vista_gym.memory.turn import Frames, encode_turn, own_frames, plain
+from vista_gym.wrappers.observations import ObservationWatch, observed_frames, text_beside_pictures
 from vista_gym.wrappers.stack import describe_renderer, renderer_of
 
 
 class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Keep every frame of every turn in `memory`, without loss.
 
-    It stores `info["frames"]` where there is one, else the picture from `render()`, else the observation. With no
-    `path` it holds the current episode in RAM. With one, each turn is committed to `memory.sqlite` in that folder
-    before `step` returns, and with `sync` also flushed to the disk.
+    It stores `info["frames"]` where there is one, else the picture from `render()`, else the observation. Once a
+    wrapper inside it changes the observation, it stores that, since the env's own picture may show what is hidden.
+
+    With no `path` it holds the current episode in RAM. With one, each turn is committed to `memory.sqlite` in that
+    folder before `step` returns, and with `sync` also flushed to the disk.
 
     >>> import gymnasium as gym, vista_gym
     >>> env = vista_gym.VisualMemory(gym.make("vista/gen-slide-v0"))
@@ -38,7 +41,7 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self._renderer_spec = describe_renderer(renderer)
         self._store: Store = RamStore() if path is None else self._open(Path(path).expanduser(), sync)
         self.memory = Memory(self._store, renderer)
-        self._game = env.unwrapped
+        self._game, self._watch = env.unwrapped, ObservationWatch(env)
         self._restores: int | None = None
         """How often the game had been restored when this episode began; `None` if the next turn cannot be trusted."""
 
@@ -88,6 +91,8 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def frames_of(self, observation: Any, info: dict[str, Any]) -> Frames:
         """What is stored for the step that has just returned these."""
+        if self._watch.changed(observation):
+            return own_frames(observed_frames(observation, info))
         if isinstance(frames := info.get("frames"), tuple | list | np.ndarray):
             return own_frames(frames)
         if self._renderer_spec is not None:
@@ -105,7 +110,9 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def _with_words(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
         """Keep what a picture cannot show: the text in a dict observation, such as Minigrid's mission."""
-        if self._renderer_spec is not None or not isinstance(observation, dict):  # A renderer's text is drawn again.
-            return info
-        words = {key: value for key, value in observation.items() if isinstance(value, str)}
+        words = {}
+        if self._renderer_spec is None and isinstance(observation, dict):  # A renderer's text is drawn again.
+            words = {key: value for key, value in observation.items() if isinstance(value, str)}
+        if not isinstance(observation, np.ndarray) and self._watch.changed(observation):
+            words |= text_beside_pictures(observation)
         return {**info, "observation_text": words} if words else info

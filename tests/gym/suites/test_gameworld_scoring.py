@@ -1,8 +1,10 @@
 """GameWorld's two evaluators, on states that are written out here, with no browser."""
 
+import sys
+
 import pytest
 
-from vista_gym.suites.gameworld.catalog import Goal, Target
+from vista_gym.suites.gameworld.catalog import Goal, Target, read
 from vista_gym.suites.gameworld.scoring import make_scorer
 
 FAILED, WON, ABORTED = ({"terminal": {"isTerminal": True, "outcome": how}} for how in ("fail", "success", "aborted"))
@@ -105,3 +107,14 @@ def test_an_objective_that_is_reached_as_the_game_is_lost_is_no_success(end, ste
 def test_an_objective_that_cannot_be_scored_exactly_is_refused_with_the_cause(config, task, message):
     with pytest.raises(ValueError, match=message):
         scorer(config, **task)
+
+
+def test_a_target_below_the_start_is_refused_and_not_won_by_the_first_action():
+    with pytest.raises(ValueError, match="`task_target_score_field` is below the start score"):
+        scorer({"score_field": "enemies"}, task_start_score_field=10, task_target_score_field=5)
+
+
+def test_reading_a_task_without_the_browser_extra_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    with pytest.raises(ImportError, match="need the `browser` extra"):
+        read(Goal, tmp_path / "task.yaml")

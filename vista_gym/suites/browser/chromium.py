@@ -44,7 +44,7 @@ class Chromium:
     browser: Browser
 
     def __init__(self) -> None:
-        _require_playwright()
+        require_extra("playwright")
         self.timeout = _page_timeout()
         self._cleanup = AsyncExitStack()
         self._closing = asyncio.Event()
@@ -121,14 +121,15 @@ class Chromium:
 
 def check_browser() -> None:
     """Raise if no browser is installed. This avoids starting one where it can, since a sweep checks every task."""
-    _require_playwright()
+    require_extra("playwright")
     _page_timeout()
     if not _installed_program():
         Chromium().close()
 
 
-def _require_playwright() -> None:
-    if importlib.util.find_spec("playwright") is None:
+def require_extra(module: str) -> None:
+    """Raise unless this module of the `browser` extra is installed."""
+    if importlib.util.find_spec(module) is None:
         raise ImportError('Browser games need the `browser` extra. In the clone, run: pip install ".[browser]"')
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from vista_gym.names import unknown
+from vista_gym.suites.browser.chromium import require_extra
 from vista_gym.suites.data import UpstreamData, data_folder
 
 MAX_SECONDS = 2.0
@@ -193,6 +194,8 @@ class Goal(UpstreamData):
             raise ValueError("It has no `task_target_score_field`. Add it, or get the file from upstream again")
         if self.evaluator_config.objective and self.task_target_score_field is not None:
             raise ValueError("It has both an `objective` and a `task_target_score_field`, so its target is unclear")
+        if self.task_target_score_field is not None and self.task_target_score_field < self.task_start_score_field:
+            raise ValueError("`task_target_score_field` is below the start score, so any action would be a success")
         return self
 
 
@@ -236,6 +239,7 @@ class Catalog:
 
 
 def read[R: UpstreamData](kind: type[R], path: Path) -> R:
+    require_extra("yaml")
     import yaml
 
     if not path.is_file():

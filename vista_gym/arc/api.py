@@ -130,9 +130,8 @@ class ArcApi:
             )
         except requests.RequestException as error:
             raise ServerError(f"the server can't be reached, or did not answer ({type(error).__name__})") from error
-        for (
-            cookie
-        ) in response.cookies:  # Those from `use_cookies` have no domain, so a new value would not replace them.
+        # Cookies from `use_cookies` have no domain, so a new value would not replace them.
+        for cookie in response.cookies:
             with suppress(KeyError):
                 self._session.cookies.clear("", "/", cookie.name)
         return response

@@ -21,8 +21,9 @@ class DownloadError(OSError):
 class GameRefused(DownloadError):
     """The server did not give this game, though it may give others. `reason` says why, and `advice` what to do."""
 
-    reason = ""
-    advice = ""
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.advice = reason, advice
 
 
 def download(game: PublicGame, root: Path) -> None:
@@ -61,14 +62,8 @@ def _fetch(game: PublicGame) -> str:
             # The API does not document the status with which it refuses a game, so any client error counts.
             if error.status is None or error.status == 429 or not 400 <= error.status < 500:
                 raise
-            raise _refusal(str(error), ANONYMOUS_KEY_ADVICE if api.anonymous else "") from error
+            raise GameRefused(str(error), ANONYMOUS_KEY_ADVICE if api.anonymous else "") from error
     text = source.decode(errors="replace").replace("\r\n", "\n")
     if source_hash(text) != game.sha256:
-        raise _refusal(f"what it sent is not the published version {game.version} (the SHA-256 differs)")
+        raise GameRefused(f"what it sent is not the published version {game.version} (the SHA-256 differs)")
     return text
-
-
-def _refusal(reason: str, advice: str = "") -> GameRefused:
-    error = GameRefused(reason)
-    error.reason, error.advice = reason, advice
-    return error

@@ -1,6 +1,7 @@
 """What `ArcEnv` needs from whatever plays a game, here or on a server. It uses no type of arcengine."""
 
-from typing import NamedTuple, Protocol
+from operator import index
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,18 @@ type Grid = NDArray[np.uint8]
 
 SIDE = 64
 RESET, CLICK = 0, 6
+
+
+def parse_action(action: Any, kinds: int, form: str) -> tuple[int, int, int]:
+    """An action's kind and cell as Python integers. Raises a `ValueError` that begins with `form` for anything else."""
+    try:
+        kind, x, y = action.tolist() if isinstance(action, np.ndarray) else action
+        kind, x, y = index(kind), index(x), index(y)
+        if 0 <= kind < kinds and 0 <= x < SIDE and 0 <= y < SIDE:
+            return kind, x, y
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{form}, not {action!r}.")
 
 
 class GameError(RuntimeError):

@@ -5,17 +5,16 @@ from __future__ import annotations
 import logging
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from operator import index
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Outcome
+from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Outcome, parse_action
 from vista_gym.arc.files import Folder, find_game
 from vista_gym.arc.local import LocalGame, Position
-from vista_gym.names import unknown
+from vista_gym.names import unknown, whole_number
 from vista_gym.scoring import rhae
 from vista_gym.task import Task
 from vista_gym.views import picture_of, view_for
@@ -26,6 +25,9 @@ if TYPE_CHECKING:
     from vista_gym.arc.controls import ArcControls
     from vista_gym.arc.scorecard import Scorecard
     from vista_gym.arc.window import Window
+
+
+ACTION_FORM = "An action is three integers (action, x, y), with action from 0 to 7 and x, y from 0 to 63"
 
 
 class Scoring(NamedTuple):
@@ -126,7 +128,7 @@ class ArcEnv(gym.Env[Any, Any]):
         self.render_mode = render_mode
         self.game, self._version, self.online, self.reward = game, version, online, reward
         self.terminate_on_game_over = terminate_on_game_over
-        self.game_seed = None if game_seed is None else _whole_number("game_seed", game_seed, least=0)
+        self.game_seed = None if game_seed is None else whole_number("game_seed", game_seed, least=0)
         self.restores = 0
         """How often `restore_state` has been called, so that a recorder can tell that history changed beneath it."""
         self.last_action: tuple[int, int, int] | None = None
@@ -162,13 +164,13 @@ class ArcEnv(gym.Env[Any, Any]):
     def controls(self) -> ArcControls:
         from vista_gym.arc.controls import ArcControls
 
-        return ArcControls(self.renderer, self._latest_info)
+        return ArcControls(self.renderer, self.latest_info)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Start a new game. `options={"level": n}` starts at level n, counted from 1."""
         for option in (options or {}).keys() - {"level"}:
             raise unknown("reset option", option, ["level"])
-        level = _whole_number("level", (options or {}).get("level", 1), least=1)
+        level = whole_number("level", (options or {}).get("level", 1))
         if self.reward == "rhae" and level > 1:
             raise ValueError(f"An episode that starts at level {level} has no score. Use reward='levels'.")
         super().reset(seed=seed)
@@ -194,7 +196,7 @@ class ArcEnv(gym.Env[Any, Any]):
         before = self._outcome
         if before is None or self._ended(before):
             raise gym.error.ResetNeeded("No episode is under way. Call reset() to start a new game.")
-        kind, x, y = self.last_action = _parse(action)
+        kind, x, y = self.last_action = parse_action(action, 8, ACTION_FORM)
         if before.state == "GAME_OVER" and kind != RESET:
             outcome = self._unchanged(before)
         else:
@@ -223,6 +225,12 @@ class ArcEnv(gym.Env[Any, Any]):
             self._window = None
         if "_engine" in vars(self):
             self._engine.close()
+
+    def latest_info(self) -> dict[str, Any]:
+        """The `info` of the latest step, reset or restore."""
+        if self._outcome is None:
+            raise gym.error.ResetNeeded("There is no game under way. Call reset() first.")
+        return self._info(self._outcome)
 
     def clone_state(self) -> EnvState:
         """The game, score and random generator as they are now, for `restore_state`. No wrapper's state is in it."""
@@ -310,13 +318,8 @@ class ArcEnv(gym.Env[Any, Any]):
             "frames": outcome.frames,
         }
 
-    def _latest_info(self) -> dict[str, Any]:
-        if self._outcome is None:
-            raise gym.error.ResetNeeded("There is no game under way. Call reset() first.")
-        return self._info(self._outcome)
-
     def _picture(self, grid: Grid) -> Any:
-        return picture_of(view_for(self.renderer, self._latest_info()), grid)
+        return picture_of(view_for(self.renderer, self.latest_info()), grid)
 
     def _show(self, frames: tuple[Grid, ...]) -> None:
         """Play frames in the window. With no screen or no pygame, warn once and let the game go on unseen."""
@@ -330,25 +333,6 @@ class ArcEnv(gym.Env[Any, Any]):
                 logging.getLogger(__name__).warning("render_mode='human' shows nothing. %s", error)
         if self._window is not None:
             self._window.show([self._picture(frame) for frame in frames])
-
-
-def _parse(action: Any) -> tuple[int, int, int]:
-    try:
-        kind, x, y = action.tolist() if isinstance(action, np.ndarray) else action
-        kind, x, y = index(kind), index(x), index(y)
-        if 0 <= kind < 8 and 0 <= x < SIDE and 0 <= y < SIDE:
-            return kind, x, y
-    except (TypeError, ValueError):
-        pass
-    raise ValueError(
-        f"An action is three integers (action, x, y), with action from 0 to 7 and x, y from 0 to 63, not {action!r}."
-    )
-
-
-def _whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{name} must be an integer of {least} or more, not {value!r}.")
-    return int(value)
 
 
 @lru_cache(maxsize=256)

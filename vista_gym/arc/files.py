@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import resources
@@ -74,16 +74,21 @@ class GameFolder:
         metadata = self.metadata or _read_metadata(self.path)
         path, class_name = self.source_path()
         text = read_text(path, MAX_FILE_BYTES)
-        task = Task(
-            suite="arc3",
-            name=self.name,
-            version=self.version,
-            sha256=source_hash(text),
-            baseline="human" if metadata.baseline_actions else None,
-            baseline_actions=metadata.baseline_actions or (),
-            fps=metadata.default_fps or 5,
-        )
+        task = arc_task(self.name, self.version, source_hash(text), metadata.baseline_actions, metadata.default_fps)
         return GameSource(task, text, str(path), class_name)
+
+
+def arc_task(name: str, version: str, sha256: str, baselines: Sequence[int] | None, fps: float | None) -> Task:
+    """The `Task` of a public or custom game, with arc-agi's default for a frame rate that is not given."""
+    return Task(
+        suite="arc3",
+        name=name,
+        version=version,
+        sha256=sha256,
+        baseline="human" if baselines else None,
+        baseline_actions=tuple(baselines or ()),
+        fps=fps or 5,
+    )
 
 
 def games_folder(games_dir: Folder | None = None) -> Path:
@@ -205,15 +210,7 @@ def _pinned(game: PublicGame, root: Path) -> GameSource:
             f"{path} is not the published {game.name}, so its scores would not be comparable. Delete it to download "
             f"it again, or pass version={game.version!r} to play it as it is, on the baselines in its metadata.json."
         )
-    task = Task(
-        suite="arc3",
-        name=game.name,
-        version=game.version,
-        sha256=game.sha256,
-        baseline="human",
-        baseline_actions=game.baseline_actions,
-        fps=game.fps,
-    )
+    task = arc_task(game.name, game.version, game.sha256, game.baseline_actions, game.fps)
     return GameSource(task, text, str(path), game.name.capitalize(), game.actions, snapshots_tested=True)
 
 

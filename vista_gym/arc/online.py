@@ -11,9 +11,9 @@ import numpy as np
 from vista_gym.arc.api import ANONYMOUS_KEY_ADVICE, ServerError, base_url
 from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.arc.engine import CLICK, RESET, SIDE, GameError, Outcome
+from vista_gym.arc.files import arc_task
 from vista_gym.arc.scorecard import Scorecard
 from vista_gym.names import unknown
-from vista_gym.task import Task
 
 _SHARED_CARD_ADVICE = (
     "The card must still be open, ARC_SCORECARD_ID must hold all that `card.open()` returned, since the bare id "
@@ -33,18 +33,13 @@ class RemoteGame:
         about = self._look_up(name, version, public.version if public else None)
         self._id = str(about["game_id"])
         found = self._id.partition("-")[2]
-        pinned = public if public and public.version == found else None
-        self.baseline_actions = pinned.baseline_actions if pinned else tuple(about.get("baseline_actions") or ())
-        self.game_actions = pinned.actions if pinned else tuple(range(1, 8))
-        self.task = Task(
-            suite="arc3",
-            name=name,
-            version=found,
-            sha256=pinned.sha256 if pinned else "",
-            baseline="human" if self.baseline_actions else None,
-            baseline_actions=self.baseline_actions,
-            fps=pinned.fps if pinned else about.get("default_fps") or 5,
-        )
+        if public and public.version == found:
+            self.task = arc_task(name, found, public.sha256, public.baseline_actions, public.fps)
+            self.game_actions = public.actions
+        else:
+            self.task = arc_task(name, found, "", about.get("baseline_actions"), about.get("default_fps"))
+            self.game_actions = tuple(range(1, 8))
+        self.baseline_actions = self.task.baseline_actions
         self._guid: str | None = None
         self._levels_completed = 0
 

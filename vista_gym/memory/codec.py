@@ -25,7 +25,7 @@ MAX_TURN_BYTES = 1 << 30
 JSON = "json"
 
 type Packed = tuple[str | None, bytes]
-"""A turn's stored frames: their layout if they start a chain, and their blob."""
+"""A turn's stored frames: if they start a chain, their type and shape, such as `|u1 64 64`; and their blob."""
 
 
 def pack_turn(turn: int, frames: Frames, previous: Frames | None) -> Packed:
@@ -37,20 +37,14 @@ def pack_turn(turn: int, frames: Frames, previous: Frames | None) -> Packed:
         and (frames.dtype, frames.shape[1:]) == (previous.dtype, previous.shape[1:])
     ):
         return None, pack_frames(frames, previous[-1, ...])
-    return layout_of(frames), pack_frames(frames, None)
+    layout = JSON if isinstance(frames, list) else " ".join((frames.dtype.str, *map(str, frames.shape[1:])))
+    return layout, pack_frames(frames, None)
 
 
 def unpack_turn(turns: Sequence[Packed]) -> Frames:
     """The frames of the last of these turns, which reach back at least to the start of its chain."""
     start, layout = max((i, layout) for i, (layout, _) in enumerate(turns) if layout is not None)
     return unpack_frames(layout, [blob for _, blob in turns[start:]])
-
-
-def layout_of(frames: Frames) -> str:
-    """The type and shape of each frame, such as `|u1 64 64`."""
-    if isinstance(frames, list):
-        return JSON
-    return " ".join((frames.dtype.str, *map(str, frames.shape[1:])))
 
 
 def pack_frames(frames: Frames, before: NDArray[Any] | None) -> bytes:

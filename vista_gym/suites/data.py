@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 
 def data_folder(name: str, given: str | Path | None = None) -> Path:
@@ -19,6 +19,14 @@ class UpstreamData(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_fields(cls, data: Any) -> Any:
+        """A field that is left empty has its default, except GameWorld's `end_value`, for which null is a value."""
+        if not isinstance(data, dict):
+            return data
+        return {name: value for name, value in data.items() if value is not None or name == "end_value"}
+
     @classmethod
     def parse(cls, data: Any, where: object) -> Self:
         """Validate `data`, or raise a `ValueError` that names the file and the field."""
@@ -27,7 +35,7 @@ class UpstreamData(BaseModel):
                 f"{where} must hold named fields, but holds {'nothing' if data is None else 'a list or value'}."
             )
         try:
-            return cls.model_validate({name: value for name, value in data.items() if value is not None})
+            return cls.model_validate(data)
         except ValidationError as error:
             fault = error.errors()[0]
             field = ".".join(map(str, fault["loc"]))

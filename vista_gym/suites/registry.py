@@ -9,12 +9,13 @@ from pathlib import Path
 
 import gymnasium as gym
 
-from vista_gym.suites.gymnasium.suite import SUITE as PLAIN_ENVS
 from vista_gym.suites.record import Suite
 
 ENTRY_POINT_GROUP = "vista_gym.suites"
+PLAIN_ENVS = Suite("gymnasium", "Gymnasium", "return", sums_rewards=True)
+"""The suite of every env that belongs to no other."""
 
-_suites: dict[str, Suite] = {}
+_suites: dict[str, Suite] = {PLAIN_ENVS.name: PLAIN_ENVS}
 
 
 def register_suite(suite: Suite) -> None:

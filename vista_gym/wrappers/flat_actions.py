@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vista_gym.arc.engine import CLICK, RESET, SIDE
+from vista_gym.names import whole_number
 
 
 class FlatActions(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -37,8 +37,7 @@ class FlatActions(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
         gym.Wrapper.__init__(self, env)
         if env.action_space != gym.spaces.MultiDiscrete([8, SIDE, SIDE]):
             raise ValueError(f"FlatActions needs an ARC game's (action, x, y) in cells, not {env.action_space}.")
-        if not isinstance(click_grid, Integral) or not 1 <= click_grid <= SIDE:
-            raise ValueError(f"click_grid must be an integer from 1 to {SIDE}, not {click_grid!r}.")
+        click_grid = whole_number("click_grid", click_grid, most=SIDE)
         if not include_reset and not env.get_wrapper_attr("terminate_on_game_over"):
             raise ValueError(
                 "Without RESET, nothing could follow GAME_OVER. Make the env with terminate_on_game_over=True."

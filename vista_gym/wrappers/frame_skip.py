@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
+from vista_gym.names import whole_number
 from vista_gym.wrappers.observations import ObservationWatch, observed_frames
 
 
@@ -23,11 +24,9 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
     """
 
     def __init__(self, env: gym.Env[Any, Any], skip: int = 4) -> None:
-        if skip < 1:
-            raise ValueError(f"The frame skip must be 1 or more, not {skip}.")
         gym.utils.RecordConstructorArgs.__init__(self, skip=skip)
         gym.Wrapper.__init__(self, env)
-        self.skip = skip
+        self.skip = whole_number("The frame skip", skip)
         self._watch = ObservationWatch(env)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
+
+from vista_gym.names import whole_number
 
 
 class LevelLimit(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -22,9 +23,7 @@ class LevelLimit(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
     def __init__(self, env: gym.Env[Any, Any], levels: int) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, levels=levels)
         gym.Wrapper.__init__(self, env)
-        if not isinstance(levels, Integral) or levels < 1:
-            raise ValueError(f"levels must be an integer of 1 or more, not {levels!r}.")
-        self.levels: int = levels
+        self.levels = whole_number("levels", levels)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)

@@ -11,8 +11,8 @@ together with all that it can reach only through them. Nothing is assumed about 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from itertools import batched, chain
 from typing import Any
 
@@ -21,11 +21,11 @@ from vista_gym.arc.fast.sprite import Sprite
 from vista_gym.arc.loader import GameModule
 from vista_gym.arc.snapshots.contents import Entries
 from vista_gym.arc.snapshots.walk import Block, Walk
-from vista_gym.arc.snapshots.watch import Watch
 
 WATCHED_TOGETHER = {Level: 1, Sprite: 32}
 MANY_NEW_OBJECTS = 100
 """A snapshot that finds more new objects than this, as after a RESET, is shared by the snapshots that follow it."""
+_KEY = "_vista_watch"
 
 
 class Layer:
@@ -92,6 +92,38 @@ class Snapshot:
         blocks = chain.from_iterable(layer.blocks for layer in layers)
         changed = [(kind, objects) for kind, contents in blocks if (objects := contents.changed_objects())]
         return Layer(walk.save(changed), walk.seen)
+
+
+class Watch:
+    """Calls `on_use` just before an attribute of any of `objects` is first read, set or deleted.
+
+    Until then they are instances of a subclass that intercepts all three. From then on they are as they were.
+    """
+
+    def __init__(self, objects: list[Any], on_use: Callable[[], None]) -> None:
+        self._watched: list[tuple[Any, type, dict[str, Any]]] = [(each, type(each), vars(each)) for each in objects]
+        self._on_use = on_use
+        for each, cls, attributes in self._watched:
+            attributes[_KEY], each.__class__ = self, _watched_class(cls)
+
+    def end(self) -> None:
+        self._on_use()
+        for each, cls, attributes in self._watched:
+            object.__setattr__(each, "__class__", cls)
+            attributes.pop(_KEY, None)
+
+
+@cache
+def _watched_class(cls: type) -> type:
+    def intercept(access: Callable[..., Any]) -> Callable[..., Any]:
+        def method(self: Any, *arguments: Any) -> Any:
+            object.__getattribute__(self, _KEY).end()
+            return access(self, *arguments)
+
+        return method
+
+    accesses: dict[str, Any] = {"__getattribute__": getattr, "__setattr__": setattr, "__delattr__": delattr}
+    return type(cls.__name__, (cls,), {name: intercept(access) for name, access in accesses.items()})
 
 
 def _size(blocks: Iterable[Block]) -> int:

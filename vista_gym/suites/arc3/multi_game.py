@@ -58,7 +58,6 @@ class MultiGameEnv(gym.Env[Any, Any]):
         """The ids from 1 to 7 that any of the games has."""
         self.terminate_on_game_over = all(env.terminate_on_game_over for env in envs)
         self._playing: dict[str, Any] | None = None
-        self._info: dict[str, Any] | None = None
 
     @property
     def task(self) -> Task:
@@ -70,7 +69,7 @@ class MultiGameEnv(gym.Env[Any, Any]):
 
     @property
     def controls(self) -> ArcControls:
-        return ArcControls(self.renderer, self._latest_info)
+        return ArcControls(self.renderer, lambda: self.current.latest_info())
 
     @property
     def restores(self) -> int:
@@ -91,16 +90,15 @@ class MultiGameEnv(gym.Env[Any, Any]):
         game = games[self.np_random.integers(len(games))]
         if seed is None:
             seed = int(self.np_random.integers(2**31))
-        self._info = None
         if game != self._playing:  # Only one game is kept, so that memory does not grow with their number.
             self.current.close()
             self.current, self._playing = self._make(game), game
         observation, info = self.current.reset(seed=seed, options=options)
-        return observation, self._with_game(info)
+        return observation, {**info, "game": self.current.game}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.current.step(action)
-        return observation, reward, terminated, truncated, self._with_game(info)
+        return observation, reward, terminated, truncated, {**info, "game": self.current.game}
 
     def render(self) -> Any:
         return self.current.render()
@@ -110,15 +108,6 @@ class MultiGameEnv(gym.Env[Any, Any]):
 
     def _make(self, game: dict[str, Any]) -> ArcEnv:
         return ArcEnv(**game, renderer=self.renderer, render_mode=self.render_mode)
-
-    def _with_game(self, info: dict[str, Any]) -> dict[str, Any]:
-        self._info = info
-        return {**info, "game": self.current.game}
-
-    def _latest_info(self) -> dict[str, Any]:
-        if self._info is None:
-            raise gym.error.ResetNeeded("There is no game under way. Call reset() first.")
-        return self._info
 
 
 def _but_for_seed(game: dict[str, Any]) -> dict[str, Any]:

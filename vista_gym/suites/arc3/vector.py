@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import cycle, islice
-from numbers import Integral
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
 from vista_gym.arc.vector.env import BlockVectorEnv, OneWorkerVectorEnv
+from vista_gym.names import whole_number
 from vista_gym.suites.arc3.suite import MULTI_GAME
 from vista_gym.suites.record import Game
 from vista_gym.suites.registration import GameNames, resolve_arc_games
@@ -34,7 +34,7 @@ def make_arc_envs(num_envs: int, game: GameNames | None = None, **arguments: Any
         raise ValueError("Say what to play with `game`, such as game='ls20' or game=['ls20', 'ft09'].")
     vector_args, env_args = _split(arguments)
     games = resolve_arc_games(game, env_args)
-    if len(games) > _count("num_envs", num_envs):
+    if len(games) > whole_number("num_envs", num_envs):
         raise ValueError(
             f"num_envs={num_envs} would leave some of the {len(games)} games unplayed. Make at least {len(games)} "
             f"envs, or let each draw a game at every reset: gym.make_vec({MULTI_GAME!r}, {num_envs}, games=...)."
@@ -45,7 +45,7 @@ def make_arc_envs(num_envs: int, game: GameNames | None = None, **arguments: Any
 def make_multi_game_envs(num_envs: int, **arguments: Any) -> VectorEnv[Any, Any, Any]:
     """Envs that each draw a game at every reset."""
     vector_args, env_args = _split(arguments)
-    return _vectorize([Game(MULTI_GAME, env_args)] * _count("num_envs", num_envs), **vector_args)
+    return _vectorize([Game(MULTI_GAME, env_args)] * whole_number("num_envs", num_envs), **vector_args)
 
 
 def _split(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -67,7 +67,7 @@ def _vectorize(
         raise ValueError(f"frames must be True or False, not {frames!r}.")
     env_fns = [partial(_make_env, game, wrappers if frames else [*wrappers, _WithoutFrames]) for game in games]
     try:
-        if _count("workers", workers) == 1:
+        if whole_number("workers", workers) == 1:
             return OneWorkerVectorEnv(env_fns, **options)
         return BlockVectorEnv(env_fns, workers, context=context, **options)
     except RuntimeError as error:
@@ -81,12 +81,6 @@ def _make_env(game: Game, wrappers: Wrappers) -> Env:
     for wrap in wrappers:
         env = wrap(env)
     return env
-
-
-def _count(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
-        raise ValueError(f"{name} must be an integer of 1 or more, not {value!r}.")
-    return int(value)
 
 
 class _WithoutFrames(gym.Wrapper[Any, Any, Any, Any]):

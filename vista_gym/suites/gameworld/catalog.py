@@ -49,18 +49,7 @@ type Key = Annotated[str, AfterValidator(key_name)]
 type Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
 
 
-class _Section(UpstreamData):
-    """A part of a file. As at a file's top level, a field that is left empty has its default."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_empty_fields(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {name: value for name, value in data.items() if value is not None or name == "end_value"}
-
-
-class RoleControls(_Section):
+class RoleControls(UpstreamData):
     allowed_keys: tuple[Key, ...] = ()
     allow_clicks: bool = True
     hold_duration: Seconds = 0.2
@@ -72,12 +61,12 @@ class RoleControls(_Section):
         return max(own, default=self.hold_duration)
 
 
-class RolePrompt(_Section):
+class RolePrompt(UpstreamData):
     role_section: str = ""
     computer_use_controls_section: str = ""
 
 
-class Role(_Section):
+class Role(UpstreamData):
     name: str = "player"
     computer_use_controls: RoleControls
     prompt: RolePrompt = RolePrompt()
@@ -100,7 +89,7 @@ class Game(UpstreamData):
         return self
 
 
-class Target(_Section):
+class Target(UpstreamData):
     start: float = 0
     target: float
 
@@ -115,7 +104,7 @@ def _as_target(value: Any) -> Any:
     return value if isinstance(value, Mapping | Target) else {"target": value}
 
 
-class Objective(_Section):
+class Objective(UpstreamData):
     """The numbers that one attempt must reach, and the values that must then hold, each by its dotted path."""
 
     reach: dict[str, Annotated[Target, BeforeValidator(_as_target)]] = Field(min_length=1)
@@ -136,7 +125,7 @@ class Objective(_Section):
         return self
 
 
-class Evaluator(_Section):
+class Evaluator(UpstreamData):
     """Says how the game's state is scored: by an `objective`, or else by the other fields."""
 
     model_config = ConfigDict(extra="allow")

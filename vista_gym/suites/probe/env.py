@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from operator import index
 from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 
-from vista_gym.names import unknown
+from vista_gym.arc.engine import parse_action
+from vista_gym.names import unknown, whole_number
 from vista_gym.suites.probe import generated, official
 from vista_gym.suites.probe.controls import ProbeControls
-from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Answer, Item
+from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Item
 from vista_gym.suites.probe.suite import DEFAULT_QUESTIONS
 from vista_gym.task import Task
 from vista_gym.views import picture_of, view_for
@@ -23,6 +23,7 @@ VERSION = "1"
 """A change to any seed's questions needs a new one, so that old and new runs are not paired."""
 MAX_QUESTIONS = 2000
 """A run's default budget of actions."""
+ANSWER_FORM = "An answer is (1, x, y), (2, count, 0) or (0, 0, 0), with numbers from 0 to 63"
 BOARDS = {"generated": generated.KINDS, "official": official.KINDS}
 
 
@@ -73,15 +74,14 @@ class ProbeEnv(gym.Env[Any, Any]):
     ) -> None:
         if boards not in list(BOARDS):
             raise unknown("choice of boards", boards, BOARDS)
-        if type(questions) is not int or not 1 <= questions <= MAX_QUESTIONS:
-            raise ValueError(f"questions must be an integer from 1 to {MAX_QUESTIONS}, not {questions!r}.")
+        self._questions = whole_number("questions", questions, most=MAX_QUESTIONS)
         if not isinstance(look_back, bool):
             raise ValueError(f"look_back must be true or false, not {look_back!r}.")
         if render_mode not in (None, "rgb_array"):
             raise unknown("render mode", render_mode, self.metadata["render_modes"])
         self._kinds = _chosen(f"On {boards} boards, kinds", kinds, list(BOARDS[boards]))
         self._difficulties = _chosen("difficulty", difficulty, DIFFICULTIES)
-        self._questions, self._boards, self._look_back = questions, boards, look_back
+        self._boards, self._look_back = boards, look_back
         self.renderer = make_renderer(renderer)
         if boards == "official":
             official.require_games()
@@ -115,7 +115,7 @@ class ProbeEnv(gym.Env[Any, Any]):
         """Answer the current question. The rewards add up to the score."""
         if self._item is None:
             raise gym.error.ResetNeeded("No question is waiting for an answer. Call reset() first.")
-        self._verdicts.append(verdict := self._item.verdict(_parse(action)))
+        self._verdicts.append(verdict := self._item.verdict(parse_action(action, COUNT + 1, ANSWER_FORM)))
         observation, info = self._ask_next()
         return observation, 100 / self._questions * (verdict == "right"), self._item is None, False, info
 
@@ -158,13 +158,3 @@ def _chosen[T](name: str, given: Any, valid: Sequence[T]) -> list[T]:
     if not words or not words <= set(map(str, valid)):
         raise ValueError(f"{name} must be one or more of {', '.join(map(str, valid))}, not {given!r}.")
     return [value for value in valid if str(value) in words]
-
-
-def _parse(action: Any) -> Answer:
-    try:
-        form, x, y = map(index, action)
-        if 0 <= form <= COUNT and 0 <= x < SIDE and 0 <= y < SIDE:
-            return form, x, y
-    except (TypeError, ValueError):
-        pass
-    raise ValueError(f"An answer is (1, x, y), (2, count, 0) or (0, 0, 0), with numbers from 0 to 63, not {action!r}.")

@@ -1,1 +1,0 @@
-"""Any other Gymnasium environment."""

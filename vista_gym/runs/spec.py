@@ -21,12 +21,12 @@ from vista_agents.protocols import SetupError
 from vista_agents.storage.secrets import blank
 from vista_agents.tools.stages import STAGES
 from vista_gym.names import unknown
-from vista_gym.registration import resolve_game
 from vista_gym.runs.agents import AgentSpec, with_variables
 from vista_gym.runs.envs import Env, env_creator, env_defaults, game_function, make_game, with_renderer
 from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter
 from vista_gym.runs.identity import Describer, canonical, shorten
 from vista_gym.runs.records import Record, Result, first_fault
+from vista_gym.suites.registration import resolve_game
 from vista_gym.suites.registry import suite_of
 from vista_gym.wrappers.frame_skip import FrameSkip
 from vista_gym.wrappers.level_action_limit import LevelActionLimit

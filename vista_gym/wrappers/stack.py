@@ -6,10 +6,11 @@ from typing import Any
 
 import gymnasium as gym
 
-from vista_agents.tools.stack import layers, owner_of
+from vista_agents.loading import qualified_name
+from vista_agents.tools.stack import owner_of
 from vista_gym.memory.turn import plain
 from vista_gym.suites.registry import suite_of
-from vista_gym.task import Task
+from vista_gym.task import Task, own_task
 from vista_renderers import Renderer, renderer_spec
 
 
@@ -20,11 +21,8 @@ def renderer_of(env: gym.Env[Any, Any]) -> Renderer | None:
 
 def task_of(env: gym.Env[Any, Any], name: str) -> Task:
     """The env's own `task`, or else one that is named for its id, or for `name` if it has no id."""
-    for layer in layers(env):
-        if isinstance(task := getattr(layer, "task", None), Task):
-            return task
     spec = env.unwrapped.spec
-    return Task(
+    return own_task(env) or Task(
         suite=suite_of(spec.id if spec else None).name,
         name=spec.id if spec else name,
         fps=env.metadata.get("render_fps") or 10,
@@ -40,13 +38,3 @@ def describe_renderer(renderer: Renderer | None) -> dict[str, Any] | None:
     except ValueError:
         fields = {k: v for k, v in getattr(renderer, "__dict__", {}).items() if isinstance(v, str | int | float)}
         return {"class": qualified_name(renderer), "fields": plain({k: fields[k] for k in fields if k[0] != "_"})}
-
-
-def qualified_name(thing: Any) -> str:
-    """`module:Name` of a function, a class, or an object's class.
-
-    >>> qualified_name(len), qualified_name(n for n in range(3))
-    ('builtins:len', 'builtins:generator')
-    """
-    named = thing if hasattr(thing, "__qualname__") and hasattr(thing, "__module__") else type(thing)
-    return f"{named.__module__}:{named.__qualname__}"

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from vista_agents.base import BaseAgent
+from vista_agents.base import NO_SETTINGS, BaseAgent
 from vista_agents.baselines.policy import PolicyAgent
 from vista_agents.protocols import Context, SetupError
 from vista_agents.tools.stack import find_memory
 from vista_gym.suites.probe.item import COUNT, MAX_COUNT, POINT, Answer, Square
-from vista_gym.wrappers.stack import task_of
+from vista_gym.task import own_task
 from vista_renderers import read_grid
 from vista_renderers.grid import COLORS, PALETTE, SIDE, Grid
 
@@ -31,9 +31,10 @@ class ReaderAgent(BaseAgent):
     """Answers the probe with no model. It knows how the view draws when undamaged, and takes the nearest match."""
 
     free = True
+    settings = NO_SETTINGS
 
     def check_env(self, env: gym.Env[Any, Any]) -> None:
-        if task_of(env, "").suite != "probe":
+        if (task := own_task(env)) is None or task.suite != "probe":
             raise SetupError("The agent reader answers the probe's questions, and plays no game. Try explorer.")
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:

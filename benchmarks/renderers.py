@@ -44,7 +44,7 @@ def lit_milliseconds(call, rounds=20):
     def session(frames):
         before = os.times()
         wall = milliseconds(call, frames, time.perf_counter)
-        gl._client.stop()  # a child's CPU time is known once it has ended
+        gl._worker.stop()  # a child's CPU time is known once it has ended
         return wall, 1000 * (sum(os.times()[:4]) - sum(before[:4]))
 
     session(1)  # fills the driver's shader cache

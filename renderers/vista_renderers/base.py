@@ -13,7 +13,7 @@ from vista_renderers.grid import COLORS, SIDE, Grid, Point
 from vista_renderers.png import to_png
 from vista_renderers.reading import read_observation
 
-MAX_SEED = 2**64 - 1
+SEEDS = (0, 2**64 - 1)
 
 
 def own_member(renderer: object, name: str) -> Any:
@@ -113,14 +113,15 @@ def _picture_box(size: int) -> gym.spaces.Box:
     return box
 
 
-def validate_number(renderer: Renderer, name: str, kind: type[int] | type[float], low: float, high: float) -> None:
-    """Check a frozen renderer's setting and store it as a plain `kind`, so that equal renderers have equal specs."""
-    value: Any = getattr(renderer, name)
-    is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
-    if not (is_number and low <= value <= high):
-        noun = "an integer" if kind is int else "a number"
-        raise ValueError(f"{type(renderer).__name__}'s {name} must be {noun} from {low} to {high}, not {value!r}.")
-    object.__setattr__(renderer, name, kind(value) + 0)  # adding 0 turns -0.0 into 0.0
+def validate_numbers(renderer: Renderer, kind: type[int] | type[float], **ranges: tuple[float, float]) -> None:
+    """Check a frozen renderer's settings and store each as a plain `kind`, so that equal renderers have equal specs."""
+    for name, (low, high) in ranges.items():
+        value: Any = getattr(renderer, name)
+        is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
+        if not (is_number and low <= value <= high):
+            noun = "an integer" if kind is int else "a number"
+            raise ValueError(f"{type(renderer).__name__}'s {name} must be {noun} from {low} to {high}, not {value!r}.")
+        object.__setattr__(renderer, name, kind(value) + 0)  # adding 0 turns -0.0 into 0.0
 
 
 def validate_flag(renderer: Renderer, name: str) -> None:

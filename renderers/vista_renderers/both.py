@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vista_renderers.composite import Composite, require_pictures, views_of
-from vista_renderers.grid import SIDE, Grid, Point, Region
-from vista_renderers.members import decoder_of, is_lossless, plain_observation, read_grid, text_of_region
+from vista_renderers.grid import SIDE, Grid, Region
+from vista_renderers.members import decoder_of, is_lossless, read_grid, text_of_region
 from vista_renderers.reading import cell_points
 from vista_renderers.registry import RendererLike, built_in
 
@@ -29,17 +29,8 @@ class Both(Composite):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_pictures(self, "picture")
-        if not all(isinstance(view.space, gym.spaces.Text) for view in views_of(self._text)):
+        if not all(isinstance(view.space, gym.spaces.Text) for view in views_of(self.parts[1])):
             raise ValueError(f"Both's text must write only text, as the view `text` does, and {self.text!r} does not.")
-
-    def _fixed_space(self) -> gym.Space[Any]:
-        return gym.spaces.Dict({"picture": self._picture.space, "text": self._text.space})
-
-    def render(self, grid: Grid) -> dict[str, Any]:
-        return {"picture": self._picture.render(grid), "text": self._text.render(grid)}
-
-    def render_plain(self, grid: Grid) -> dict[str, Any]:
-        return {"picture": plain_observation(self._picture, grid), "text": self._text.render(grid)}
 
     def render_region(self, grid: Grid, region: Region) -> str:
         """The text for the cells that a region of the picture shows; empty if it shows none."""
@@ -54,15 +45,7 @@ class Both(Composite):
         if not len(points):
             return ""
         (x0, y0), (x1, y1) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
-        return text_of_region(self._text, grid, (x0, y0, x1 - x0 + 1, y1 - y0 + 1))
-
-    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        cell: Point | None = self._picture.pick(grid, x, y)
-        return cell
-
-    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
-        point: Point | None = self._picture.locate(grid, x, y)
-        return point
+        return text_of_region(self.text, grid, (x0, y0, x1 - x0 + 1, y1 - y0 + 1))
 
     def read(self, observation: dict[str, Any]) -> Grid:
         return read_grid(getattr(self, self._best_part), observation[self._best_part])
@@ -77,22 +60,15 @@ class Both(Composite):
         decode = decoder_of(getattr(self, self._best_part))
         return lambda observation: decode(observation[self._best_part])
 
-    @property
-    def hidden(self) -> Any:
-        """`hidden(grid)` of the picture, if it can tell."""
-        return self._picture.hidden
+    def _fixed_space(self) -> gym.Space[Any]:
+        return gym.spaces.Dict({"picture": self._inner.space, "text": self.parts[1].space})
+
+    def _wrap(self, observation: Any, grid: Grid) -> dict[str, Any]:
+        return {"picture": observation, "text": self.parts[1].render(grid)}
 
     @property
     def _best_part(self) -> str:
         return "text" if is_lossless(self.text) else "picture"
-
-    @property
-    def _picture(self) -> Any:
-        return self.picture
-
-    @property
-    def _text(self) -> Any:
-        return self.text
 
     @cached_property
     def _picture_points(self) -> NDArray[np.intp]:

@@ -1,5 +1,6 @@
 """Renderers that are made of others, and finding the view of one turn where a schedule is among them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -10,6 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from vista_renderers.base import Renderer
+from vista_renderers.grid import Grid, Point, as_cell
+from vista_renderers.members import decoder_of, plain_observation, read_grid
 from vista_renderers.png import to_png
 from vista_renderers.registry import RendererLike, make_renderer
 from vista_renderers.spaces import union
@@ -20,7 +23,10 @@ MAX_VIEWS = 64
 class Composite(Renderer):
     """A renderer with other renderers among its settings.
 
-    If one of those is a schedule, this is one too: on each turn it is a copy of itself around that turn's views.
+    It shows what the first of them shows. A subclass alters the grid on its way in, with `_change` and `_restore`, or
+    the observation on its way out, with `_wrap` and `_unwrap`.
+
+    If one of its parts is a schedule, this is one too: on each turn it is a copy of itself around that turn's views.
     """
 
     PART_NAMES: ClassVar[tuple[str, ...]] = ()
@@ -32,8 +38,8 @@ class Composite(Renderer):
         if (count := prod(len(views_of(part)) for part in self.parts)) > MAX_VIEWS:
             raise ValueError(f"A renderer may change among {MAX_VIEWS} views at most, not {count}.")
 
-    @property
-    def parts(self) -> tuple[Any, ...]:
+    @cached_property
+    def parts(self) -> tuple[Renderer, ...]:
         return tuple(getattr(self, name) for name in self.PART_NAMES)
 
     @cached_property
@@ -56,13 +62,60 @@ class Composite(Renderer):
     def space(self) -> gym.Space[Any]:  # type: ignore[override]
         return union([view.space for view in self.views]) if is_scheduled(self) else self._fixed_space()
 
-    def _fixed_space(self) -> gym.Space[Any]:
-        """The space where no part is a schedule."""
-        space: gym.Space[Any] = self.parts[0].space
-        return space
+    def render(self, grid: Grid) -> Any:
+        return self._wrap(self._inner.render(self._change(grid)), grid)
+
+    def render_plain(self, grid: Grid) -> Any:
+        return self._wrap(plain_observation(self._inner, self._change(grid)), grid)
+
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        return self._inner.pick(self._change(grid), x, y)
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
+        return self._inner.locate(self._change(grid), *as_cell(x, y))
+
+    def read(self, observation: Any) -> Grid:
+        return self._restore(read_grid(self._inner, self._unwrap(observation)))
 
     def to_png(self, observation: Any) -> bytes:
-        return getattr(self.parts[0], "to_png", to_png)(observation)
+        return getattr(self._inner, "to_png", to_png)(observation)
+
+    # These two are properties so that `hasattr` is true only when it is for the wrapped renderer.
+    @property
+    def decode(self) -> Callable[[Any], Grid]:
+        """`decode(observation)`: the game's grid, if the wrapped renderer is lossless."""
+        decode = decoder_of(self._inner)
+        return lambda observation: self._restore(decode(self._unwrap(observation)))
+
+    @property
+    def hidden(self) -> Callable[[Grid], Any]:
+        """`hidden(grid)`: a mask of the game's cells that are out of sight, if the wrapped renderer can tell."""
+        hidden = self._inner.hidden  # type: ignore[attr-defined]
+        return lambda grid: hidden(self._change(grid))
+
+    @cached_property
+    def _inner(self) -> Renderer:
+        return self.parts[0]
+
+    def _fixed_space(self) -> gym.Space[Any]:
+        """The space where no part is a schedule."""
+        return self._inner.space
+
+    def _change(self, grid: Grid) -> Grid:
+        """The grid as the wrapped renderer gets it."""
+        return grid
+
+    def _restore(self, shown: Grid) -> Grid:
+        """The reverse of `_change`."""
+        return shown
+
+    def _wrap(self, observation: Any, grid: Grid) -> Any:
+        """This renderer's observation of a grid, given the wrapped renderer's."""
+        return observation
+
+    def _unwrap(self, observation: Any) -> Any:
+        """The wrapped renderer's part of an observation."""
+        return observation
 
 
 @dataclass(frozen=True)
@@ -72,10 +125,6 @@ class Wrapper(Composite):
     PART_NAMES = ("renderer",)
 
     renderer: RendererLike = "image"
-
-    @property
-    def _inner(self) -> Any:
-        return self.renderer
 
 
 def views_of(renderer: Renderer) -> tuple[Renderer, ...]:
@@ -102,10 +151,7 @@ def view_at(renderer: Renderer, turn: int = 0, level: int = 1) -> Renderer:
 
 def draws_pictures(renderer: Renderer) -> bool:
     """Whether every view of this renderer is an RGB picture and nothing else."""
-    spaces = (view.space for view in views_of(renderer))
-    return all(
-        len(space.shape or ()) == 3 and (space.shape or ())[-1] == 3 and space.dtype == np.uint8 for space in spaces
-    )
+    return all((view.space.shape or ())[2:] == (3,) and view.space.dtype == np.uint8 for view in views_of(renderer))
 
 
 def require_pictures(owner: Renderer, setting: str) -> None:

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers.base import MAX_SEED, validate_number
+from vista_renderers.base import SEEDS, validate_numbers
 from vista_renderers.composite import Wrapper, require_pictures
-from vista_renderers.grid import Grid, Picture, Point, as_grid
-from vista_renderers.members import decoder_of, plain_observation, read_grid
+from vista_renderers.grid import Grid, Picture, as_grid
+from vista_renderers.members import decoder_of, plain_observation
 from vista_renderers.registry import built_in
 
 
@@ -22,6 +22,8 @@ from vista_renderers.registry import built_in
 @dataclass(frozen=True)
 class Degrade(Wrapper):
     """Damages a picture: first `contrast`, then `blur`, `noise` and `jpeg`. Each is off unless given.
+
+    `read` gives each cell the undamaged view's nearest colour, and uses none of these settings.
 
     Args:
         noise: The standard deviation of Gaussian noise on each channel, where white is 255.
@@ -40,12 +42,10 @@ class Degrade(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_pictures(self, "renderer")
-        validate_number(self, "noise", float, 0, 1000)
-        validate_number(self, "blur", float, 0, 128)
+        validate_numbers(self, float, noise=(0, 1000), blur=(0, 128), contrast=(0, 1))
+        validate_numbers(self, int, seed=SEEDS)
         if self.jpeg is not None:
-            validate_number(self, "jpeg", int, 1, 100)
-        validate_number(self, "contrast", float, 0, 1)
-        validate_number(self, "seed", int, 0, MAX_SEED)
+            validate_numbers(self, int, jpeg=(1, 100))
 
     def render(self, grid: Grid) -> Picture:
         grid = as_grid(grid)
@@ -61,29 +61,12 @@ class Degrade(Wrapper):
     def render_plain(self, grid: Grid) -> Any:
         return self.render(grid) if self._damages else plain_observation(self._inner, grid)
 
-    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        cell: Point | None = self._inner.pick(grid, x, y)
-        return cell
-
-    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
-        point: Point | None = self._inner.locate(grid, x, y)
-        return point
-
-    def read(self, observation: Picture) -> Grid:
-        """Each cell as the undamaged view's nearest colour. It uses none of this view's settings."""
-        return read_grid(self._inner, observation)
-
     @property
     def decode(self) -> Callable[[Any], Grid]:
         """`decode(observation)`, if every kind of damage is off and the wrapped view is lossless."""
         if self._damages:
             raise AttributeError("A damaged picture is not lossless, so it has no decode. Use read.")
         return decoder_of(self._inner)
-
-    @property
-    def hidden(self) -> Any:
-        """`hidden(grid)` of the wrapped renderer, if it can tell."""
-        return self._inner.hidden
 
     @property
     def _damages(self) -> bool:
@@ -106,7 +89,7 @@ class Degrade(Wrapper):
         """How many `Degrade`s this one wraps, so that two layers of noise with one seed are independent."""
         depth, inner = 0, self._inner
         while isinstance(inner, Wrapper):
-            depth, inner = depth + isinstance(inner, Degrade), inner.renderer
+            depth, inner = depth + isinstance(inner, Degrade), inner._inner
         return depth
 
 

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers.base import Renderer, own_member, picture_space, validate_flag, validate_number
+from vista_renderers.base import Renderer, own_member, picture_space, validate_flag, validate_numbers
 from vista_renderers.grid import (
     COLORS,
     PALETTE,
@@ -30,13 +30,17 @@ _TONE_COLORS = np.concatenate([PALETTE, 3 * PALETTE.astype(int) // 4]).astype(np
 
 
 class CellCoordinates(Renderer):
-    """A view whose coordinates are the cells themselves."""
+    """A view in which each cell is a square of `_cell_size` points. By default, its coordinates are the cells."""
+
+    _cell_size = 1
 
     def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        return pixel_at(x, y, SIDE)
+        pixel = pixel_at(x, y, SIDE * self._cell_size)
+        return pixel and (pixel[0] // self._cell_size, pixel[1] // self._cell_size)
 
     def locate(self, grid: Grid, x: int, y: int) -> Point:
-        return as_cell(x, y)
+        x, y = as_cell(x, y)
+        return x * self._cell_size + self._cell_size // 2, y * self._cell_size + self._cell_size // 2
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class RawGrid(CellCoordinates):
 
 
 @dataclass(frozen=True)
-class Image2D(Renderer):
+class Image2D(CellCoordinates):
     """The picture of the VISTA paper: a square of `scale` pixels for each cell.
 
     A grid line is a cell's top row and left column, at three quarters of its brightness. Scale 1 has no room for one.
@@ -69,7 +73,7 @@ class Image2D(Renderer):
     gridlines: bool = True
 
     def __post_init__(self) -> None:
-        validate_number(self, "scale", int, 1, 32)
+        validate_numbers(self, int, scale=(1, 32))
         validate_flag(self, "gridlines")
 
     @cached_property
@@ -86,14 +90,6 @@ class Image2D(Renderer):
     def render_plain(self, grid: Grid) -> Picture:
         return self._draw(grid, self._plain)
 
-    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        pixel = pixel_at(x, y, SIDE * self.scale)
-        return pixel and (pixel[0] // self.scale, pixel[1] // self.scale)
-
-    def locate(self, grid: Grid, x: int, y: int) -> Point:
-        x, y = as_cell(x, y)
-        return x * self.scale + self.scale // 2, y * self.scale + self.scale // 2
-
     def decode(self, observation: Picture) -> Grid:
         """The grid that gave this picture."""
         centres = slice(self.scale // 2, None, self.scale)
@@ -105,6 +101,10 @@ class Image2D(Renderer):
         cells = as_picture(observation, SIDE * self.scale).reshape(SIDE, self.scale, SIDE, self.scale * 3)
         samples = cells.swapaxes(1, 2).reshape(1, SIDE * SIDE, -1)
         return nearest_template(samples, self._tiles[None]).reshape(SIDE, SIDE)
+
+    @cached_property
+    def _cell_size(self) -> int:  # type: ignore[override]
+        return self.scale
 
     @cached_property
     def _tiles(self) -> NDArray[np.uint8]:

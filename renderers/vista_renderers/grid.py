@@ -48,6 +48,11 @@ def as_cell(x: int, y: int) -> Point:
     return int(x), int(y)
 
 
+def cell_of(number: int) -> Point | None:
+    """The cell `(x, y)` with this number, counted row by row; `None` past the last."""
+    return (number % SIDE, number // SIDE) if number < CELLS else None
+
+
 def as_picture(observation: ArrayLike, size: int) -> Picture:
     """`observation` as an array, or a `ValueError` if it is no RGB picture of that size."""
     array = np.asarray(observation)
@@ -69,6 +74,15 @@ def uniform(color: int) -> Grid:
 def seeded(purpose: str, seed: int) -> np.random.RandomState:
     """A generator whose stream NumPy keeps the same in every version, so that a stored run keeps its look."""
     return np.random.RandomState(np.frombuffer(sha256(f"{purpose} {seed}".encode()).digest(), "<u4"))
+
+
+def apply_palette(indices: NDArray[np.uint8], palette: NDArray[np.uint8]) -> Picture:
+    """The picture `palette[indices]`. Pillow is twice as fast at this as NumPy, which is slow at three-byte items."""
+    from PIL import Image
+
+    image = Image.fromarray(indices)
+    image.putpalette(palette.tobytes())
+    return np.array(image.convert("RGB"))
 
 
 def pack(rgb: NDArray[np.uint8]) -> NDArray[np.uint32]:

@@ -47,15 +47,13 @@ def _art(rows: str) -> NDArray[np.intp]:
     return np.array([[-1 if mark == "." else int(mark) for mark in row] for row in rows.split()])
 
 
-def _filled(tone: int) -> Tones:
-    return np.full((SHEET, SHEET), tone, np.uint8)
-
-
-def _scatter(sheet: Tones, random: RandomState, count: int, rows: str) -> Tones:
-    art = _art(rows)
-    down, across = np.nonzero(art >= 0)
-    y, x = random.randint(SHEET, size=(2, count, 1))
-    sheet[(y + down) % SHEET, (x + across) % SHEET] = art[down, across]
+def _scatter(sheet: Tones, random: RandomState, counts: dict[str, int]) -> Tones:
+    """Stamp each drawing on the sheet, at that many random places."""
+    for drawing, count in counts.items():
+        art = _art(drawing)
+        down, across = np.nonzero(art >= 0)
+        y, x = random.randint(SHEET, size=(2, count, 1))
+        sheet[(y + down) % SHEET, (x + across) % SHEET] = art[down, across]
     return sheet
 
 
@@ -81,20 +79,18 @@ def _cracks(random: RandomState, step: int) -> tuple[NDArray[np.float64], NDArra
 
 
 def _grass(random: RandomState) -> Tones:
-    sheet = _scatter(_patches(random, 0.35), random, 70, "0.0 .0.")
-    return _scatter(_scatter(sheet, random, 90, "3.. 3.3 .3."), random, 9, ".4. 434 .4.")
+    return _scatter(_patches(random, 0.35), random, {"0.0 .0.": 70, "3.. 3.3 .3.": 90, ".4. 434 .4.": 9})
 
 
 def _water(random: RandomState) -> Tones:
-    sheet = _scatter(_patches(random, 0.4), random, 45, "00...0 ..000.")
-    return _scatter(_scatter(sheet, random, 60, ".33... 3..333"), random, 16, "44")
+    return _scatter(_patches(random, 0.4), random, {"00...0 ..000.": 45, ".33... 3..333": 60, "44": 16})
 
 
 def _sand(random: RandomState) -> Tones:
     ripple = (np.indices((SHEET, SHEET))[0] + 14 * smooth_noise(random, SHEET, 32)).astype(int) % 8
     sheet = np.array([LIGHT, SHADE, *[BASE] * 6], np.uint8)[ripple]
     sheet[smooth_noise(random, SHEET, 16) < 0.4] = BASE
-    return _scatter(_scatter(sheet, random, 110, "1"), random, 14, "44. 000")
+    return _scatter(sheet, random, {"1": 110, "44. 000": 14})
 
 
 def _courses(random: RandomState, height: int, length: int, stagger: bool) -> Tones:
@@ -111,7 +107,7 @@ def _courses(random: RandomState, height: int, length: int, stagger: bool) -> To
 
 
 def _planks(random: RandomState) -> Tones:
-    return _scatter(_courses(random, 8, 32, stagger=False), random, 90, "11111")
+    return _scatter(_courses(random, 8, 32, stagger=False), random, {"11111": 90})
 
 
 def _cobbles(random: RandomState) -> Tones:
@@ -119,12 +115,11 @@ def _cobbles(random: RandomState) -> Tones:
     sheet = np.where(random.rand(SHEET * SHEET)[plate] < 0.35, SHADE, BASE).astype(np.uint8)
     sheet[np.roll(gap < 0.9, 1, axis=0)] = LIGHT
     sheet[gap < 0.9] = DARK
-    return _scatter(sheet, random, 14, "44 .4")
+    return _scatter(sheet, random, {"44 .4": 14})
 
 
 def _night(random: RandomState) -> Tones:
-    sheet = _scatter(_scatter(_patches(random, 0.45), random, 60, "0"), random, 70, "3")
-    return _scatter(_scatter(sheet, random, 14, "4"), random, 5, ".3. 343 .3.")
+    return _scatter(_patches(random, 0.45), random, {"0": 60, "3": 70, "4": 14, ".3. 343 .3.": 5})
 
 
 def _lava(random: RandomState) -> Tones:
@@ -136,16 +131,11 @@ def _ice(random: RandomState) -> Tones:
     gap, plate = _cracks(random, 16)
     sheet = np.array([SHADE, BASE, BASE, LIGHT], np.uint8)[random.randint(4, size=SHEET)[plate]]
     sheet[gap < 0.8] = DARK
-    return _scatter(sheet, random, 80, "..4 .4. 4..")
-
-
-def _sprites(random: RandomState, *drawings: str) -> Tones:
-    """A sprite in each cell: one drawing that the seed chooses, facing either way."""
-    art = _art(drawings[random.randint(len(drawings))])
-    return _repeat(np.where(art < 0, DARK, art), random)
+    return _scatter(sheet, random, {"..4 .4. 4..": 80})
 
 
 def _repeat(tile: NDArray[np.intp], random: RandomState) -> Tones:
+    """A sheet with this tile in each cell, facing either way."""
     tiles = np.array([tile, np.fliplr(tile)], np.uint8)[(random.rand(PERIOD, PERIOD) < 0.25).astype(int)]
     return np.asarray(tiles.swapaxes(1, 2).reshape(SHEET, SHEET))
 
@@ -158,52 +148,52 @@ def _creatures(random: RandomState) -> Tones:
 
 
 def _sprite(hex_colors: str, *drawings: str) -> Material:
-    return Material(hex_colors, lambda random: _sprites(random, *drawings))
+    """A material whose sprite the seed chooses among these drawings."""
+    tiles = [np.maximum(_art(drawing), DARK) for drawing in drawings]
+    return Material(hex_colors, lambda random: _repeat(tiles[random.randint(len(tiles))], random))
 
 
-GRASS = Material("3E8A3A 56A544 62B34B 86CC5E F4F0B0", _grass)
-WATER = Material("235CA8 2B6CC0 3379CE 64A8E8 D8F0FF", _water)
-SAND = Material("A8844E D6B878 E4CA8C F0DCA6 FAF2DC", _sand)
-PLANKS = Material("4A2C1A 7A4C2A 8A5832 A06C40 2E1C12", _planks)
-COBBLES = Material("4E525E 747A88 848A98 9EA4B0 5E8058", _cobbles)
-NIGHT = Material("0A0A1C 12122C 191938 4A4E8C E8E8FF", _night)
-GROUNDS = (GRASS, WATER, SAND, PLANKS, COBBLES, NIGHT)
-
-BRICKS = Material("5A1E1E A02E28 BC3C30 D8604A E8A088", partial(_courses, height=4, length=8, stagger=True))
-TREES = _sprite(
-    "0C2C1C 14502C 1E7038 3C9848 6A4424",
-    "...32... ..3321.. ..3221.. .332211. .322211. 33222111 ...44... ...44...",
-    "..3332.. .333222. 33322221 32222211 .222111. ..1441.. ...44... ..4444..",
-)
-THINGS = (
-    BRICKS,
-    TREES,
-    Material("8C2408 D8480C F87414 FFA428 FFE870", _lava),
-    Material("6CB4D4 9CDCEC B4ECF4 CCF6FA FFFFFF", _ice),
-    Material("2C1450 5830A0 8850E0 B088F8 FFFFFF", _creatures),
-    _sprite(
+GROUNDS = {
+    "grass": Material("3E8A3A 56A544 62B34B 86CC5E F4F0B0", _grass),
+    "water": Material("235CA8 2B6CC0 3379CE 64A8E8 D8F0FF", _water),
+    "sand": Material("A8844E D6B878 E4CA8C F0DCA6 FAF2DC", _sand),
+    "planks": Material("4A2C1A 7A4C2A 8A5832 A06C40 2E1C12", _planks),
+    "cobbles": Material("4E525E 747A88 848A98 9EA4B0 5E8058", _cobbles),
+    "night": Material("0A0A1C 12122C 191938 4A4E8C E8E8FF", _night),
+}
+THINGS = {
+    "bricks": Material("5A1E1E A02E28 BC3C30 D8604A E8A088", partial(_courses, height=4, length=8, stagger=True)),
+    "trees": _sprite(
+        "0C2C1C 14502C 1E7038 3C9848 6A4424",
+        "...32... ..3321.. ..3221.. .332211. .322211. 33222111 ...44... ...44...",
+        "..3332.. .333222. 33322221 32222211 .222111. ..1441.. ...44... ..4444..",
+    ),
+    "lava": Material("8C2408 D8480C F87414 FFA428 FFE870", _lava),
+    "ice": Material("6CB4D4 9CDCEC B4ECF4 CCF6FA FFFFFF", _ice),
+    "creatures": Material("2C1450 5830A0 8850E0 B088F8 FFFFFF", _creatures),
+    "treasure": _sprite(
         "7A5208 C89410 F4C81C FFE860 FFFCD8",
         "..3333.. .342221. 34231221 32231221 32231221 32231221 .222211. ..1111..",
         "...33... ...43... 33343322 .333222. ..3222.. .322221. .22..21. .1....1.",
     ),
-    _sprite(
+    "gems": _sprite(
         "580C44 A81C7C E030A4 F878CC FFE0F8",
         "........ .343322. 34333221 33333221 .222211. ..2211.. ...21... ........",
         ".33..22. 34332222 33222221 32222221 .222221. ..2221.. ...21... ........",
     ),
-    _sprite(
+    "skulls": _sprite(
         "58505C B8B0A8 ECE6DA FFFFFF 201820",
         ".333332. 33222221 34422441 24422441 22244221 .222221. .2.22.1. ........",
         "..3333.. .333222. 33432421 32422421 32222221 22222221 22222211 2.22.1.1",
     ),
-    _sprite(
+    "crates": _sprite(
         "0C4448 148080 20A8A0 58D4C4 E0FFF0",
         "33333331 34222241 32211221 32100321 32100321 32233221 34222241 11111111",
         "33333331 31222211 32122121 32244221 32244221 32122121 31222211 11111111",
     ),
-    _sprite(
+    "plants": _sprite(
         "9C5060 E08890 F8A8A8 FFD0C4 FFF8E8",
         "..3333.. .342243. 32222421 24222221 11111111 ...44... ...44... ..4444..",
         "..3..3.. .333332. 33244221 .344441. .344441. 32244211 .221121. ..1..1..",
     ),
-)
+}

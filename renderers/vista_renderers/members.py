@@ -63,7 +63,8 @@ def text_of_region(renderer: Any, grid: Grid, region: Region) -> str:
     # `render` takes only whole grids, so the cells outside the region become background.
     grid = as_grid(grid)
     cropped = np.full_like(grid, np.bincount(grid.ravel()).argmax())
-    for column, row in _cells_in(renderer, grid, region):
+    picked = (renderer.pick(grid, x + across, y + down) for down in range(height) for across in range(width))
+    for column, row in filter(None, picked):
         cropped[row, column] = grid[row, column]
     return str(renderer.render(cropped))
 
@@ -79,9 +80,3 @@ def cells_of_text(renderer: Any, grid: Grid) -> NDArray[np.str_]:
     height, width = grid.shape
     picked = (renderer.pick(grid, x, y) for y in range(height) for x in range(width))
     return np.array(["" if cell is None else str(grid[cell[1], cell[0]]) for cell in picked]).reshape(grid.shape)
-
-
-def _cells_in(renderer: Any, grid: Grid, region: Region) -> list[tuple[int, int]]:
-    x, y, width, height = region
-    picked = (renderer.pick(grid, x + across, y + down) for down in range(height) for across in range(width))
-    return [cell for cell in picked if cell is not None]

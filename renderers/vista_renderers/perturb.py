@@ -1,6 +1,5 @@
 """Renderers that recolour or turn another renderer's view, and lose no information."""
 
-from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers.base import MAX_SEED, validate_flag, validate_number
+from vista_renderers.base import SEEDS, validate_flag, validate_numbers
 from vista_renderers.composite import Wrapper
-from vista_renderers.grid import CELLS, COLORS, SIDE, Grid, Point, Region, as_cell, as_grid
-from vista_renderers.members import cells_of_text, decoder_of, plain_observation, read_grid, text_of_region
+from vista_renderers.grid import CELLS, COLORS, SIDE, Grid, Point, Region, as_cell, as_grid, cell_of
+from vista_renderers.members import cells_of_text, text_of_region
 from vista_renderers.registry import built_in
 
 
@@ -21,68 +20,11 @@ from vista_renderers.registry import built_in
 class Perturbation(Wrapper):
     """Shows a changed grid through another renderer, and maps clicks and decoded grids back to the game's own."""
 
-    @abstractmethod
-    def _change(self, grid: Grid) -> Grid:
-        """The grid as it is shown."""
-
-    @abstractmethod
-    def _restore(self, shown: Grid) -> Grid:
-        """The reverse of `_change`."""
-
-    def _move(self, cells: NDArray[Any]) -> NDArray[Any]:
-        """A value for each cell, each moved to where its cell is shown."""
-        return cells
-
-    def render(self, grid: Grid) -> Any:
-        return self._inner.render(self._change(as_grid(grid)))
-
-    def render_plain(self, grid: Grid) -> Any:
-        return plain_observation(self._inner, self._change(as_grid(grid)))
-
     def render_region(self, grid: Grid, region: Region) -> str:
-        return text_of_region(self._inner, self._change(as_grid(grid)), region)
+        return text_of_region(self._inner, self._change(grid), region)
 
     def render_cells(self, grid: Grid) -> NDArray[np.str_]:
-        return cells_of_text(self._inner, self._change(as_grid(grid)))
-
-    def read(self, observation: Any) -> Grid:
-        return self._restore(read_grid(self._inner, observation))
-
-    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        shown = self._inner.pick(self._change(as_grid(grid)), x, y)
-        if shown is None:
-            return None
-        row, column = divmod(int(self._sources[shown[1], shown[0]]), SIDE)
-        return column, row
-
-    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
-        x, y = as_cell(x, y)
-        row, column = divmod(int(self._places[y, x]), SIDE)
-        point: Point | None = self._inner.locate(self._change(as_grid(grid)), column, row)
-        return point
-
-    # These two are properties so that `hasattr` is true only when it is for the wrapped renderer.
-    @property
-    def decode(self) -> Callable[[Any], Grid]:
-        """`decode(observation)`: the game's grid, if the wrapped renderer can decode."""
-        decode = decoder_of(self._inner)
-        return lambda observation: self._restore(decode(observation))
-
-    @property
-    def hidden(self) -> Callable[[Grid], NDArray[np.bool_]]:
-        """`hidden(grid)`: a mask of the game's cells that are out of sight, if the wrapped renderer can tell."""
-        hidden = self._inner.hidden
-        return lambda grid: hidden(self._change(as_grid(grid))).take(self._places)
-
-    @cached_property
-    def _sources(self) -> NDArray[np.intp]:
-        """For each shown place, the number of the game's cell."""
-        return self._move(np.arange(CELLS).reshape(SIDE, SIDE))
-
-    @cached_property
-    def _places(self) -> NDArray[np.intp]:
-        """For each of the game's cells, the number of the place where it is shown."""
-        return self._sources.argsort(axis=None).reshape(SIDE, SIDE)
+        return cells_of_text(self._inner, self._change(grid))
 
 
 @built_in("recolor")
@@ -94,7 +36,7 @@ class Recolor(Perturbation):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        validate_number(self, "seed", int, 0, MAX_SEED)
+        validate_numbers(self, int, seed=SEEDS)
 
     @cached_property
     def colors(self) -> tuple[int, ...]:
@@ -104,7 +46,7 @@ class Recolor(Perturbation):
         return tuple(cycle[cycle.index(color) - 1] for color in range(COLORS))
 
     def _change(self, grid: Grid) -> Grid:
-        return np.array(self.colors, np.uint8).take(grid)
+        return np.array(self.colors, np.uint8).take(as_grid(grid))
 
     def _restore(self, shown: Grid) -> Grid:
         return np.argsort(self.colors).astype(np.uint8).take(shown)
@@ -127,14 +69,36 @@ class Reorient(Perturbation):
         validate_flag(self, "mirror")
         if self.turns is None:
             object.__setattr__(self, "turns", int(not self.mirror))
-        validate_number(self, "turns", int, -4, 4)
+        validate_numbers(self, int, turns=(-4, 4))
         object.__setattr__(self, "turns", (self.turns or 0) % 4)
 
-    def _move(self, cells: NDArray[Any]) -> NDArray[Any]:
-        return np.rot90(np.fliplr(cells) if self.mirror else cells, self.turns or 0)
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        shown = super().pick(grid, x, y)
+        return shown and cell_of(int(self._sources[shown[1], shown[0]]))
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
+        x, y = as_cell(x, y)
+        row, column = divmod(int(self._places[y, x]), SIDE)
+        return self._inner.locate(self._change(grid), column, row)
+
+    @property
+    def hidden(self) -> Callable[[Grid], Any]:
+        hidden = super().hidden
+        return lambda grid: self._restore(hidden(grid))
 
     def _change(self, grid: Grid) -> Grid:
-        return grid.take(self._sources)
+        return as_grid(grid).take(self._sources)
 
     def _restore(self, shown: Grid) -> Grid:
         return np.take(shown, self._places)
+
+    @cached_property
+    def _sources(self) -> NDArray[np.intp]:
+        """For each shown place, the number of the game's cell."""
+        cells = np.arange(CELLS).reshape(SIDE, SIDE)
+        return np.rot90(np.fliplr(cells) if self.mirror else cells, self.turns or 0)
+
+    @cached_property
+    def _places(self) -> NDArray[np.intp]:
+        """For each of the game's cells, the number of the place where it is shown."""
+        return self._sources.argsort(axis=None).reshape(SIDE, SIDE)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from vista_renderers.base import Renderer, validate_number
+from vista_renderers.base import Renderer, validate_numbers
 from vista_renderers.composite import MAX_VIEWS, Composite, view_number, views_of
-from vista_renderers.grid import Grid, Point
-from vista_renderers.members import decoder_of, plain_observation, read_grid
+from vista_renderers.grid import Grid
+from vista_renderers.members import decoder_of
 from vista_renderers.registry import RendererLike, built_in, make_renderer
 
 MAX_TURNS = 1_000_000
@@ -33,12 +33,12 @@ class Schedule(Composite):
             raise ValueError(f"A renderer may change among {MAX_VIEWS} views at most, not {len(self.views)}.")
         if self.every != "level":
             try:
-                validate_number(self, "every", int, 1, MAX_TURNS)
+                validate_numbers(self, int, every=(1, MAX_TURNS))
             except ValueError:
                 rule = f"'level' or a number of turns from 1 to {MAX_TURNS}"
                 raise ValueError(f"Schedule's every must be {rule}, not {self.every!r}.") from None
 
-    @property
+    @cached_property
     def parts(self) -> tuple[Any, ...]:
         return tuple(self.renderers)
 
@@ -50,28 +50,12 @@ class Schedule(Composite):
         index = (level - 1 if self.every == "level" else turn // self.every) % len(self.parts)
         return sum(len(views_of(part)) for part in self.parts[:index]) + view_number(self.parts[index], turn, level)
 
-    def render(self, grid: Grid) -> Any:
-        return self.views[0].render(grid)
-
-    def render_plain(self, grid: Grid) -> Any:
-        return plain_observation(self.views[0], grid)
-
-    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        return self.views[0].pick(grid, x, y)
-
-    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
-        return self.views[0].locate(grid, x, y)
-
-    def read(self, observation: Any) -> Grid:
-        return read_grid(self.views[0], observation)
-
     @property
     def decode(self) -> Callable[[Any], Grid]:
         """`decode(observation)` of the first view, if every view is lossless."""
         first, *_ = map(decoder_of, self.views)
         return first
 
-    @property
-    def hidden(self) -> Any:
-        """`hidden(grid)` of the first view, if it can tell."""
-        return self.parts[0].hidden
+    @cached_property
+    def _inner(self) -> Renderer:
+        return self.views[0]

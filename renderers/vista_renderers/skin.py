@@ -7,20 +7,9 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers.base import MAX_SEED, Renderer, own_member, picture_space, validate_number
-from vista_renderers.grid import (
-    COLORS,
-    PALETTE,
-    SIDE,
-    Grid,
-    Picture,
-    Point,
-    as_cell,
-    as_grid,
-    as_picture,
-    pixel_at,
-    seeded,
-)
+from vista_renderers.base import SEEDS, own_member, picture_space, validate_numbers
+from vista_renderers.flat import CellCoordinates
+from vista_renderers.grid import COLORS, PALETTE, SIDE, Grid, Picture, apply_palette, as_grid, as_picture, seeded
 from vista_renderers.materials import BASE, GROUNDS, PERIOD, THINGS, TILE, TONES, Material, Tones
 from vista_renderers.reading import nearest_template
 
@@ -30,7 +19,7 @@ LIT, SHADOWED = COLORS * TONES, 2 * COLORS * TONES
 
 
 @dataclass(frozen=True)
-class Skin(Renderer):
+class Skin(CellCoordinates):
     """Each colour as a material: the six greys as grounds such as grass, the others as walls and sprites.
 
     The seed deals out the materials and draws them. Up to a `strength` of 0.5 the textures fade in, in the game's own
@@ -40,9 +29,11 @@ class Skin(Renderer):
     seed: int = 0
     strength: float = 1.0
 
+    _cell_size = TILE
+
     def __post_init__(self) -> None:
-        validate_number(self, "seed", int, 0, MAX_SEED)
-        validate_number(self, "strength", float, 0, 1)
+        validate_numbers(self, int, seed=SEEDS)
+        validate_numbers(self, float, strength=(0, 1))
 
     @cached_property
     def space(self) -> gym.Space[Picture]:  # type: ignore[override]
@@ -50,14 +41,6 @@ class Skin(Renderer):
 
     def render(self, grid: Grid) -> Picture:
         return paint(as_grid(grid), self.tiles, self.palette)
-
-    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        pixel = pixel_at(x, y, SIZE)
-        return pixel and (pixel[0] // TILE, pixel[1] // TILE)
-
-    def locate(self, grid: Grid, x: int, y: int) -> Point:
-        x, y = as_cell(x, y)
-        return x * TILE + TILE // 2, y * TILE + TILE // 2
 
     def decode(self, observation: Picture) -> Grid:
         """The grid that gave this picture."""
@@ -85,12 +68,12 @@ class Skin(Renderer):
     @property
     def tiles(self) -> Tones:
         """Indices into `palette`, as (colour, row, column, y, x). Rows and columns repeat across the board."""
-        return _deal(self.seed)[1]
+        return _materials_and_tiles(self.seed)[1]
 
     @cached_property
     def palette(self) -> NDArray[np.uint8]:
         """The RGB of every tone: as it is, then lit, then in shadow."""
-        natural = np.array([material.colors for material in _deal(self.seed)[0]], float)
+        natural = np.array([material.colors for material in _materials_and_tiles(self.seed)[0]], float)
         depth = min(1.0, 2 * self.strength)
         relief = (natural - natural[:, BASE, None]).mean(axis=-1, keepdims=True)
         towards_grey = 0.22 * (128.0 - PALETTE[:, None])  # Pure black and white have no room for a texture.
@@ -114,8 +97,6 @@ def with_edges(colors: NDArray[np.uint8], depth: float = 1.0) -> NDArray[np.uint
 
 def paint(cells: Grid, tiles: Tones, palette: NDArray[np.uint8]) -> Picture:
     """A map of materials as a picture. A higher number stands above a lower one, lit from the top left."""
-    from PIL import Image
-
     height, width = cells.shape
     pixels = tiles[cells, np.arange(height)[:, None] % PERIOD, np.arange(width) % PERIOD]
     edges = np.zeros_like(pixels)
@@ -124,16 +105,15 @@ def paint(cells: Grid, tiles: Tones, palette: NDArray[np.uint8]) -> Picture:
         marks[1:, :, 0][after > before] = LIT
         marks[1:, :, 0][after < before] = SHADOWED
         marks[:-1, :, -1][after != before] = SHADOWED
-    image = Image.fromarray((pixels + edges).swapaxes(1, 2).reshape(height * TILE, width * TILE))
-    image.putpalette(palette.tobytes())
-    return np.array(image.convert("RGB"))
+    return apply_palette((pixels + edges).swapaxes(1, 2).reshape(height * TILE, width * TILE), palette)
 
 
 @lru_cache(maxsize=16)
-def _deal(seed: int) -> tuple[list[Material], Tones]:
+def _materials_and_tiles(seed: int) -> tuple[list[Material], Tones]:
     """Each colour's material, and their tiles."""
     random = seeded("skin", seed)
-    materials = [group[index] for group in (GROUNDS, THINGS) for index in random.permutation(len(group))]
+    groups = list(GROUNDS.values()), list(THINGS.values())
+    materials = [group[index] for group in groups for index in random.permutation(len(group))]
     return materials, cut_tiles([material.draw(random) for material in materials])
 
 

@@ -1,7 +1,7 @@
 """Observation spaces for text, and for views that change their form, which also work in vector envs."""
 
 import multiprocessing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -20,27 +20,27 @@ class SharedText(gym.spaces.Text):
 
 
 @dataclass(frozen=True)
-class _LiveTexts(Sequence[str]):
-    space: SharedText
-    memory: Any
-    count_: int
+class _LiveBatch(Sequence[Any]):
+    """Each env's latest observation, read from shared memory whenever it is asked for."""
+
+    size: int
+    read: Callable[[int], Any]
 
     def __len__(self) -> int:
-        return self.count_
+        return self.size
 
     def __getitem__(self, index: Any) -> Any:
-        codes = np.frombuffer(self.memory.get_obj(), np.int32).reshape(self.count_, -1)
-        if isinstance(index, slice):
-            return tuple(gym.spaces.unflatten(self.space, row) for row in codes[index])
-        return gym.spaces.unflatten(self.space, codes[index])
+        chosen = range(self.size)[index]
+        return tuple(map(self.read, chosen)) if isinstance(chosen, range) else self.read(chosen)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> tuple[str, ...]:
-        return tuple(self)
+    def __deepcopy__(self, memo: dict[int, Any]) -> tuple[Any, ...]:
+        return deepcopy(tuple(self))
 
 
 @read_from_shared_memory.register(SharedText)
 def _read_live_texts(space: SharedText, shared_memory: Any, n: int = 1) -> Sequence[str]:
-    return _LiveTexts(space, shared_memory, n)
+    codes = np.frombuffer(shared_memory.get_obj(), np.int32).reshape(n, -1)
+    return _LiveBatch(n, lambda index: gym.spaces.unflatten(space, codes[index]))
 
 
 class AnyOf(gym.Space[Any]):
@@ -86,25 +86,6 @@ def union(spaces: Sequence[gym.Space[Any]]) -> gym.Space[Any]:
     return distinct[0] if len(distinct) == 1 else AnyOf(distinct)
 
 
-@dataclass(frozen=True)
-class _LiveMembers(Sequence[Any]):
-    """Each env's latest observation, read from the shared memory of the space that it was written to."""
-
-    indices: Any
-    batches: Sequence[Any]
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return tuple(self)[index]
-        return _item(self.batches[self.indices[index]], index)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> tuple[Any, ...]:
-        return deepcopy(tuple(self))
-
-
 def _item(batch: Any, index: int) -> Any:
     return {key: _item(part, index) for key, part in batch.items()} if isinstance(batch, dict) else batch[index]
 
@@ -126,7 +107,5 @@ def _write_member(space: AnyOf, index: int, value: Any, shared_memory: Any) -> N
 @read_from_shared_memory.register(AnyOf)
 def _read_live_members(space: AnyOf, shared_memory: Any, n: int = 1) -> Sequence[Any]:
     indices, memories = shared_memory
-    batches = [
-        read_from_shared_memory(inner, memory, n=n) for inner, memory in zip(space.spaces, memories, strict=True)
-    ]
-    return _LiveMembers(indices, batches)
+    batches = [read_from_shared_memory(*pair, n=n) for pair in zip(space.spaces, memories, strict=True)]
+    return _LiveBatch(n, lambda index: _item(batches[indices[index]], index))

@@ -103,15 +103,15 @@ def test_drawing_goes_on_after_an_interrupt_or_a_dead_worker(monkeypatch):
         patch.setattr(gl_client.pickle, "load", interrupt)
         SMALL_LIT.render(board(1))
     assert np.array_equal(SMALL_LIT.render(board(0)), expected)
-    gl_client._client.worker.process.kill()
-    gl_client._client.worker.process.wait()
+    gl_client._worker.process.kill()
+    gl_client._worker.process.wait()
     assert np.array_equal(SMALL_LIT.render(board(0)), expected)
 
 
 def megabytes():
     """Resident memory of this process and of the one that draws."""
-    worker = gl_client._client.worker
-    pids = ["self", *([worker.process.pid] if worker else [])]
+    worker = gl_client._worker.process
+    pids = ["self", *([worker.pid] if worker else [])]
     return sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids) * 4096 / 1e6
 
 

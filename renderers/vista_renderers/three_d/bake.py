@@ -9,14 +9,7 @@ from numpy.typing import NDArray
 from vista_renderers.grid import CELLS, COLORS, SIDE
 from vista_renderers.three_d.camera import FLOOR, HALF, LEVELS, SHIPPED_CAMERA, Camera, Floats
 from vista_renderers.three_d.gl import BACK, FRONT, LEFT, NOTHING, RIGHT, TOP, draw_ids
-from vista_renderers.three_d.tables import (
-    DARKNESS,
-    FIRST_STAGE_TONE,
-    SHIPPED,
-    STAGE_TONES,
-    Tables,
-    file_name,
-)
+from vista_renderers.three_d.tables import DARKNESS, FIRST_STAGE_TONE, SHIPPED, STAGE_TONES, Tables, file_name
 
 SHIPPED_SIZES = (512, 1024)
 

@@ -22,6 +22,8 @@ FLOOR = 0.4
 """The height of the lowest blocks in the `3d` view."""
 MARGIN = 0.02
 """The share of the picture that is left free on each side."""
+RANGES = {"yaw": (-360, 360), "distance": (64, 1000), "height": (0.05, 8)}
+"""The limits of the settings that are the same in both views."""
 
 # No palette colour is near these blue greys, so both black and white blocks stand out.
 STAGE_DARK = np.array([38, 48, 76])

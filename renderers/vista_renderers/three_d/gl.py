@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,19 +37,45 @@ def draw_ids(
 
     A cell of height 0 has no block. `shift` moves the sample off each pixel's centre, in pixels.
     """
-    red, green, blue, _ = np.moveaxis(_client.call("ids", camera, heights, shift), -1, 0)
+    red, green, blue, _ = np.moveaxis(_worker.ask("ids", camera, heights, shift), -1, 0)
     return red + 256 * green.astype(np.uint16), blue
 
 
 def draw_lit(camera: Camera, heights: Floats, grid: Grid) -> NDArray[np.uint8]:
     """The lit scene on nothing, as premultiplied RGBA."""
-    return _client.call("lit", camera, heights, grid)
+    return _worker.ask("lit", camera, heights, grid)
 
 
 class _Worker:
-    """The subprocess. It ends by itself when its input closes, so it cannot outlive a killed parent."""
+    """The subprocess, started when needed. It ends when its input closes, so it cannot outlive a killed parent."""
 
     def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.process: Any = None
+        self.log: IO[bytes]
+
+    def ask(self, *request: Any) -> NDArray[np.uint8]:
+        with self.lock:
+            if is_new := self.process is None or self.process.poll() is not None:
+                self.start()
+            try:
+                pickle.dump(request, self.process.stdin)
+                self.process.stdin.flush()
+                reply: NDArray[np.uint8] = pickle.load(self.process.stdout)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                self.log.seek(0)
+                lines = self.log.read().decode(errors="replace").strip().splitlines()
+                cause = lines[-1] if lines else f"exit code {self.process.wait()}"
+                problem = NO_GL if is_new else "The process that draws the 3D view stopped."
+                self.stop()
+                raise RuntimeError(f"{problem} Cause: {cause}") from None
+            except BaseException:
+                self.stop()  # its unread reply would be taken for the next frame
+                raise
+            return reply
+
+    def start(self) -> None:
+        self.stop()
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(str(path) for path in sys.path if path)}
         if sys.platform == "linux":
             environment["PYOPENGL_PLATFORM"] = "egl"
@@ -62,66 +88,26 @@ class _Worker:
             env=environment,
             start_new_session=True,  # Ctrl-C is for the parent, which may still want to draw its last frame
         )
-        self.requests, self.replies = cast(IO[bytes], self.process.stdin), cast(IO[bytes], self.process.stdout)
-        self.has_drawn = False
-
-    def ask(self, request: tuple[Any, ...]) -> NDArray[np.uint8]:
-        try:
-            pickle.dump(request, self.requests)
-            self.requests.flush()
-            reply: NDArray[np.uint8] = pickle.load(self.replies)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            self.log.seek(0)
-            lines = self.log.read().decode(errors="replace").strip().splitlines()
-            cause = lines[-1] if lines else f"exit code {self.process.wait()}"
-            problem = "The process that draws the 3D view stopped." if self.has_drawn else NO_GL
-            raise RuntimeError(f"{problem} Cause: {cause}") from None
-        self.has_drawn = True
-        return reply
 
     def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        for file in (self.requests, self.replies, self.log):
-            with suppress(OSError):
-                file.close()
+        process, self.process = self.process, None
+        if process:
+            process.kill()
+            process.wait()
+            for file in (process.stdin, process.stdout, self.log):
+                with suppress(OSError):
+                    file.close()
 
     def disown(self) -> None:
-        """In a forked child, let go of the parent's worker without flushing anything into it."""
-        for pipe in (self.requests, self.replies):
-            cast(Any, pipe).raw.close()
-        self.log.close()
-        self.process.returncode = 0
+        """In a forked child, let go of the parent's subprocess without flushing anything into it."""
+        if self.process:
+            for file in (self.process.stdin.raw, self.process.stdout.raw, self.log):
+                file.close()
+            self.process.returncode = 0
+        self.lock, self.process = threading.Lock(), None
 
 
-class _Client:
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.worker: _Worker | None = None
-
-    def call(self, *request: Any) -> NDArray[np.uint8]:
-        with self.lock:
-            if self.worker and self.worker.process.poll() is not None:
-                self.stop()
-            self.worker = self.worker or _Worker()
-            try:
-                return self.worker.ask(request)
-            except BaseException:
-                self.stop()  # its unread reply would be taken for the next frame
-                raise
-
-    def stop(self) -> None:
-        worker, self.worker = self.worker, None
-        if worker:
-            worker.stop()
-
-    def after_fork(self) -> None:
-        if self.worker:
-            self.worker.disown()
-        self.lock, self.worker = threading.Lock(), None
-
-
-_client = _Client()
-atexit.register(_client.stop)
+_worker = _Worker()
+atexit.register(_worker.stop)
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_client.after_fork)
+    os.register_at_fork(after_in_child=_worker.disown)

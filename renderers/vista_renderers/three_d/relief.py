@@ -9,12 +9,11 @@ from functools import cached_property, lru_cache
 
 import gymnasium as gym
 
-from vista_renderers.base import Renderer, picture_space, validate_number
-from vista_renderers.grid import SIDE, Grid, Picture, Point, as_cell, as_grid, as_picture, pixel_at, read_colors
+from vista_renderers.base import Renderer, picture_space, validate_numbers
+from vista_renderers.grid import Grid, Picture, Point, as_cell, as_grid, as_picture, pixel_at, read_colors
 from vista_renderers.png import palette_png
-from vista_renderers.three_d.camera import FLOOR, HALF, SHIPPED_CAMERA, Camera
-from vista_renderers.three_d.canvas import ReliefCanvas
-from vista_renderers.three_d.tables import PLAIN, SHADED, SHIPPED, Tables, file_name
+from vista_renderers.three_d.camera import FLOOR, HALF, RANGES, SHIPPED_CAMERA, Camera
+from vista_renderers.three_d.tables import PLAIN, SHADED, SHIPPED, ReliefCanvas, Tables, file_name
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,8 @@ class Relief3D(Renderer):
     height: float = round(SHIPPED_CAMERA.top - FLOOR, 9)
 
     def __post_init__(self) -> None:
-        validate_number(self, "size", int, 256, 2048)
-        validate_number(self, "tilt", float, 0, 75)
-        validate_number(self, "yaw", float, -360, 360)
-        validate_number(self, "distance", float, 64, 1000)
-        validate_number(self, "height", float, 0.05, 8)
+        validate_numbers(self, int, size=(256, 2048))
+        validate_numbers(self, float, tilt=(0, 75), **RANGES)
         # The shallowest ray goes to the far edge. While it drops by `height` it must advance less than one cell.
         x, y, z = self.camera.position
         slope = (HALF + max(abs(x), abs(y))) / (z - self.camera.top)
@@ -77,8 +73,7 @@ class Relief3D(Renderer):
 
     def pick(self, grid: Grid, x: float, y: float) -> Point | None:
         grid, pixel = as_grid(grid), pixel_at(x, y, self.size)
-        cell = pixel and tables_for(self.camera).cell_at(grid, *pixel)
-        return None if cell is None else (cell % SIDE, cell // SIDE)
+        return pixel and tables_for(self.camera).cell_at(grid, *pixel)
 
     def locate(self, grid: Grid, x: int, y: int) -> Point:
         x, y = as_cell(x, y)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers.base import Renderer, own_member, picture_space, validate_number
+from vista_renderers.base import Renderer, own_member, picture_space, validate_numbers
 from vista_renderers.grid import (
     CELLS,
     COLORS,
@@ -19,11 +19,12 @@ from vista_renderers.grid import (
     as_cell,
     as_grid,
     as_picture,
+    cell_of,
     pixel_at,
     uniform,
 )
-from vista_renderers.three_d.camera import BACKDROP, LEVELS, Camera, Floats, stage_color
-from vista_renderers.three_d.gl import NOTHING, draw_ids, draw_lit
+from vista_renderers.three_d.camera import BACKDROP, LEVELS, RANGES, Camera, Floats, stage_color
+from vista_renderers.three_d.gl import draw_ids, draw_lit
 
 _RISE = 1 + 4 * LEVELS + np.arange(COLORS) / COLORS
 HEIGHTS = _RISE / _RISE.max()
@@ -44,11 +45,8 @@ class Scene3D(Renderer):
     height: float = 3.0
 
     def __post_init__(self) -> None:
-        validate_number(self, "size", int, 64, 2048)
-        validate_number(self, "tilt", float, 0, 80)
-        validate_number(self, "yaw", float, -360, 360)
-        validate_number(self, "distance", float, 64, 1000)
-        validate_number(self, "height", float, 0.05, 8)
+        validate_numbers(self, int, size=(64, 2048))
+        validate_numbers(self, float, tilt=(0, 80), **RANGES)
 
     @cached_property
     def camera(self) -> Camera:
@@ -60,7 +58,7 @@ class Scene3D(Renderer):
 
     def render(self, grid: Grid) -> Picture:
         grid = as_grid(grid)
-        scene = draw_lit(self.camera, _heights(self.camera, grid), grid).astype(np.uint16)
+        scene = draw_lit(self.camera, self.height * HEIGHTS[grid], grid).astype(np.uint16)
         behind = self._ground * (255 - scene[..., 3:]) // 255
         return np.asarray(np.minimum(scene[..., :3] + behind, 255), np.uint8)
 
@@ -70,8 +68,7 @@ class Scene3D(Renderer):
 
     def pick(self, grid: Grid, x: float, y: float) -> Point | None:
         pixel = pixel_at(x, y, self.size)
-        cell = int(self._ids(grid)[pixel[::-1]]) if pixel else NOTHING
-        return (cell % SIDE, cell // SIDE) if cell < CELLS else None
+        return pixel and cell_of(int(self._ids(grid)[pixel[::-1]]))
 
     def locate(self, grid: Grid, x: int, y: int) -> Point | None:
         x, y = as_cell(x, y)
@@ -118,10 +115,6 @@ def _tops(scene: Scene3D) -> tuple[NDArray[np.intp], Floats]:
     return np.array(pixels), np.array(colors, float)
 
 
-def _heights(camera: Camera, grid: Grid) -> Floats:
-    return np.asarray(camera.top * HEIGHTS[grid])
-
-
 @lru_cache(maxsize=8)
 def _id_buffer(camera: Camera, cells: bytes) -> NDArray[np.uint16]:
-    return draw_ids(camera, _heights(camera, np.frombuffer(cells, np.uint8).reshape(SIDE, SIDE)))[0]
+    return draw_ids(camera, camera.top * HEIGHTS[np.frombuffer(cells, np.uint8).reshape(SIDE, SIDE)])[0]

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers.grid import CELLS, COLORS, PALETTE, SIDE, Grid, Picture
+from vista_renderers.grid import CELLS, COLORS, PALETTE, SIDE, Grid, Picture, Point, apply_palette, cell_of
 from vista_renderers.three_d.camera import BACKDROP, LEVELS, Camera, stage_color
 
 SHIPPED = Path(__file__).with_name("data")
@@ -27,6 +27,8 @@ DARKNESS = np.array([0, 0.03, 0.06, 0.09, 0.12, 0.15, 0.2, 0.26, 0.32, 0.39, 0.4
 FIRST_STAGE_TONE = len(DARKNESS) * COLORS
 STAGE_TONES = 256 - FIRST_STAGE_TONE
 STATES = 3 * COLORS
+MAX_CHANGED_CELLS = CELLS // 2
+"""Beyond this many, it is quicker to draw the whole frame than to redraw what has changed."""
 _BAND = 32
 """How many rows are drawn at once. Temporaries as large as the picture would fragment a process with many envs."""
 _RGB = np.dtype("V3")
@@ -76,11 +78,7 @@ class Tables:
 
     def draw(self, grid: Grid, colors: Picture) -> Picture:
         """A frame, with `SHADED` or `PLAIN` colours."""
-        from PIL import Image
-
-        image = Image.fromarray(self.tones_of_frame(grid))
-        image.putpalette(colors.tobytes())
-        return np.array(image.convert("RGB"))  # twice as fast as numpy, which is slow at three-byte items
+        return apply_palette(self.tones_of_frame(grid), colors)
 
     def tones_of_frame(self, grid: Grid) -> NDArray[np.uint8]:
         """(row, column): the pixel's tone."""
@@ -101,12 +99,11 @@ class Tables:
         entries += patterns.take(places)
         picture.ravel().view(_RGB).put(pixels.take(places), self._colors.take(entries))
 
-    def cell_at(self, grid: Grid, x: int, y: int) -> int | None:
-        """The number of the cell that this frame shows at a pixel."""
+    def cell_at(self, grid: Grid, x: int, y: int) -> Point | None:
+        """The cell that this frame shows at a pixel."""
         patch = self.patches[y, x]
-        cells = self.cells[:, patch]
-        cell = int(cells[np.argmax(_levels(grid)[cells] >= self.reach[:, patch])])
-        return cell if cell < CELLS else None
+        cells, levels = self.cells[:, patch], np.append(LEVELS.take(grid), np.uint8(0))  # The last is the stage's.
+        return cell_of(int(cells[np.argmax(levels[cells] >= self.reach[:, patch])]))
 
     def outcomes(self, pairs: NDArray[np.uint8], patches: NDArray[np.intp] | None = None) -> NDArray[np.uint8]:
         """For these patches, or for all: the layer that shows times `STATES`, plus its cell's state."""
@@ -148,6 +145,45 @@ class Tables:
         return self.patches.astype(np.intp), self.patterns.astype(np.intp) * self.tones[0].size
 
 
+class ReliefCanvas:
+    """The picture of the grid that was last drawn, of which only the pixels that differ are redrawn for the next.
+
+    One thread may use it at a time, and none after an exception.
+    """
+
+    def __init__(self, tables: Tables, grid: Grid) -> None:
+        self._tables, self._content = tables, grid.tobytes()
+        self._draw_whole(grid)
+
+    def draw(self, grid: Grid) -> Picture:
+        """The picture of a grid, as a new array."""
+        if (content := grid.tobytes()) != self._content:
+            self._update(grid)
+            self._content = content
+        return self._picture.copy()
+
+    def _draw_whole(self, grid: Grid) -> None:
+        self._pairs = color_pairs(grid)
+        self._outcomes = self._tables.outcomes(self._pairs)
+        self._picture = self._tables.draw(grid, SHADED)
+
+    def _update(self, grid: Grid) -> None:
+        pairs = color_pairs(grid)
+        cells = (pairs != self._pairs).nonzero()[0]
+        if len(cells) > MAX_CHANGED_CELLS:
+            self._draw_whole(grid)
+            return
+        tables, self._pairs = self._tables, pairs
+        is_affected = np.zeros(len(self._outcomes), np.bool_)
+        is_affected[tables.patches_of_cells.take(cells, axis=0)] = True
+        patches = is_affected.nonzero()[0]
+        outcomes = tables.outcomes(pairs, patches)
+        differs = outcomes != self._outcomes.take(patches)
+        patches, outcomes = patches[differs], outcomes[differs]
+        self._outcomes[patches] = outcomes
+        tables.redraw(self._picture, patches, outcomes)
+
+
 def color_pairs(grid: Grid) -> NDArray[np.uint8]:
     """All that a cell's state depends on: its left neighbour's colour times `COLORS`, plus its own. Then the stage."""
     pairs, colors = np.zeros(CELLS + 1, np.uint8), grid.ravel()
@@ -156,11 +192,6 @@ def color_pairs(grid: Grid) -> NDArray[np.uint8]:
     pairs *= np.uint8(COLORS)
     pairs[:CELLS] += colors
     return pairs
-
-
-def _levels(grid: Grid) -> NDArray[np.uint8]:
-    """Each cell's level, and one more for the stage."""
-    return np.append(LEVELS.take(grid), np.uint8(0))
 
 
 def file_name(camera: Camera) -> str:

@@ -5,18 +5,15 @@ import platform
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from vista_gym.arc.catalog import FIXED_RULE_GAMES, PUBLIC_GAMES
 from vista_gym.arc.files import games_on_disk
 from vista_gym.bench.branches import time_branches
-from vista_gym.bench.harness import time_harness
-from vista_gym.bench.measuring import Unavailable, usable_cores
-from vista_gym.bench.memory import measure_pong
-from vista_gym.bench.plays import random_play, read_trace
-from vista_gym.bench.results import Benchmark
+from vista_gym.bench.long_runs import measure_pong, time_harness
+from vista_gym.bench.measuring import Unavailable, random_play, read_trace, usable_cores
+from vista_gym.bench.results import Benchmark, Figures
 from vista_gym.bench.steps import time_steps
 from vista_gym.bench.vectors import time_vectors
 from vista_gym.names import unknown
@@ -65,35 +62,28 @@ def bench(
         raise unknown("part", part, PARTS)
     for renderer in renderers:
         make_renderer(renderer)
-    found = resolve_arc_games(list(games or _default_games()), {})
-    names = list(dict.fromkeys(arc_arguments(game)["game"] for game in found))
+    games = games or [game for game in games_on_disk() if game in PUBLIC_GAMES] or FIXED_RULE_GAMES
+    names = list(dict.fromkeys(arc_arguments(game)["game"] for game in resolve_arc_games(list(games), {})))
     plays = {
         name: read_trace(Path(traces), name)[:steps] if traces else random_play(name, steps or RANDOM_STEPS)
         for name in (names if {"steps", "branches"} & set(only) else ())
     }
 
-    def each_game(part: str, measure: Callable[[str], Any]) -> tuple[Any, ...]:
-        results = []
-        for name in names:
-            progress(f"Timing {part}: {name}")
-            results.append(measure(name))
-        return tuple(results)
-
-    def once(part: str, measure: Callable[[], Any]) -> Any:
-        progress(f"Measuring the {part}")
-        return measure()
-
-    parts: dict[str, Callable[[], Any]] = {
-        "vectors": lambda: each_game("vectors", lambda game: time_vectors(game, envs, workers, repeats)),
-        "branches": lambda: each_game("branches", lambda game: time_branches(game, plays[game], repeats)),
-        "steps": lambda: each_game("steps", lambda game: time_steps(game, plays[game], renderers, repeats)),
-        "harness": lambda: once("harness", lambda: time_harness(turns)),
-        "memory": lambda: once("memory", measure_pong),
+    parts: dict[str, Callable[[str], Figures]] = {
+        "vectors": lambda game: time_vectors(game, envs, workers, repeats),
+        "branches": lambda game: time_branches(game, plays[game], repeats),
+        "steps": lambda game: time_steps(game, plays[game], renderers, repeats),
+        "harness": lambda _: time_harness(turns),
+        "memory": lambda _: measure_pong(),
     }
-    measured, skipped = {}, {}
+    measured: dict[str, dict[str, Figures]] = {}
+    skipped = {}
     for part in (part for part in PARTS if part in only):
         try:
-            measured[part] = parts[part]()
+            for name in [""] if part in ("harness", "memory") else names:
+                progress(f"Timing {part}: {name}" if name else f"Measuring the {part}")
+                figures = parts[part](name)
+                measured.setdefault(part, {})[name] = figures
         except Unavailable as reason:
             skipped[part] = str(reason)
 
@@ -103,17 +93,4 @@ def bench(
         f"{platform.machine()}, {usable_cores()} cores, Python {platform.python_version()}, numpy {np.__version__}, "
         f"arc-agi {version('arc-agi')}."
     )
-    return Benchmark(
-        method=method,
-        games=measured.get("steps", ()),
-        renderers=tuple(renderers),
-        vectors=measured.get("vectors", ()),
-        branches=measured.get("branches", ()),
-        harness=measured.get("harness"),
-        pong=measured.get("memory"),
-        skipped=skipped,
-    )
-
-
-def _default_games() -> Sequence[str]:
-    return [game for game in games_on_disk() if game in PUBLIC_GAMES] or FIXED_RULE_GAMES
+    return Benchmark(method, measured, skipped)

@@ -4,7 +4,6 @@ import copy
 import gc
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from vista_gym.arc.engine import RESET
 from vista_gym.arc.env import ArcEnv, EnvState
 from vista_gym.arc.files import find_game
 from vista_gym.arc.official import OfficialGame
-from vista_gym.bench.measuring import seconds
-from vista_gym.bench.plays import Action, play
+from vista_gym.bench.measuring import Action, play, seconds
+from vista_gym.bench.results import Figure, Figures
 
 BRANCHES = 8
 """How many actions are timed, from half way through the play."""
@@ -21,38 +20,25 @@ CHILDREN = 4
 """How often a search restores each state that it clones."""
 
 
-@dataclass(frozen=True)
-class BranchTimes:
-    """One game's measurements, in seconds."""
-
-    game: str
-    official_branch: float
-    """A `deepcopy` and a step."""
-    branch: float
-    """A restore and a step, from a state that has been restored before."""
-    search_branch: float
-    """The same in a search that goes deeper, with its share of cloning each new state and first restoring it."""
-    clone: float
-    first_restore: float
-    restore: float
-
-    @property
-    def speedup(self) -> float:
-        return self.official_branch / self.branch
-
-    @property
-    def search_speedup(self) -> float:
-        return self.official_branch / self.search_branch
-
-
-def time_branches(game: str, actions: Sequence[Action], repeats: int) -> BranchTimes:
+def time_branches(game: str, actions: Sequence[Action], repeats: int) -> Figures:
+    """A branch is a restore and a step. In a search it also bears its share of cloning and first restoring a state."""
     half = len(actions) // 2
     while half and actions[half][0] == RESET:  # After GAME_OVER, every other branch would do nothing.
         half -= 1
     before, after = actions[:half], actions[half : half + BRANCHES]
     with closing(OfficialGame(find_game(game))) as official:
         readings = [(_time_official(official, before, after), *_time_ours(game, before, after)) for _ in range(repeats)]
-    return BranchTimes(game, *np.min(readings, axis=0).tolist())
+    theirs, ours, search, clone, first_restore, restore = np.min(readings, axis=0).tolist()
+    return {
+        "arc-agi": Figure(theirs, "seconds"),
+        "ours": Figure(ours, "seconds"),
+        "in a search": Figure(search, "seconds"),
+        "speedup": Figure(theirs / ours, "x", "A restore and a step, against arc-agi's `deepcopy` and step"),
+        "search speedup": Figure(theirs / search, "x", "The same in a search that clones each new state"),
+        "clone": Figure(clone, "seconds", "`clone_state`, half way through the play"),
+        "first restore": Figure(first_restore, "seconds", "`restore_state` of that state, the first time"),
+        "restore": Figure(restore, "seconds", "`restore_state` of that state, again"),
+    }
 
 
 def _time_official(official: OfficialGame, before: Sequence[Action], after: Sequence[Action]) -> float:

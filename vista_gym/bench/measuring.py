@@ -1,16 +1,17 @@
-"""Reading the clock, the cores and the memory in use."""
+"""What the parts share: the clock, the cores, and the actions that both sides play."""
 
 import json
-import mmap
 import os
-import subprocess
-import sys
+import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-_STATM = Path("/proc/self/statm")
+from vista_gym.arc.engine import CLICK, RESET, SIDE
+from vista_gym.arc.env import ArcEnv
+
+type Action = tuple[int, int, int]
 
 
 class Unavailable(Exception):
@@ -28,15 +29,33 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def resident_bytes() -> int | None:
-    """This process's memory in RAM, or `None` on a system with no /proc."""
-    return int(_STATM.read_text().split()[1]) * mmap.PAGESIZE if _STATM.exists() else None
+def read_trace(folder: Path, game: str) -> list[Action]:
+    path = folder / f"{game}.json"
+    try:
+        actions: list[Any] = [(*action, 0, 0)[:3] for action in json.loads(path.read_bytes())["actions"]]
+    except (ValueError, KeyError, TypeError):
+        actions = []
+    if not actions:
+        raise ValueError(f'{path} is not a trace. It should be JSON like {{"actions": [[1], [6, 20, 31], [0]]}}.')
+    return actions
 
 
-def in_new_process(function: Callable[..., Any], *args: int) -> Any:
-    """A function's result, as JSON gives it, from a process whose memory no earlier measurement has used."""
-    call = f"from {function.__module__} import {function.__name__} as f; import json; print(json.dumps(f(*{args})))"
-    done = subprocess.run([sys.executable, "-P", "-c", call], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"The measurement in {function.__module__} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+def random_action(draw: random.Random, game_actions: Sequence[int], state: str) -> Action:
+    """One of the game's actions, or RESET after GAME_OVER."""
+    kind = RESET if state == "GAME_OVER" else draw.choice(game_actions)
+    return (kind, draw.randrange(SIDE), draw.randrange(SIDE)) if kind == CLICK else (kind, 0, 0)
+
+
+def random_play(game: str, steps: int) -> list[Action]:
+    """Seeded random actions, up to a win."""
+    env, draw = ArcEnv(game, renderer="grid"), random.Random(0)
+    state, actions = env.reset(seed=0)[1]["state"], list[Action]()
+    while len(actions) < steps and state != "WIN":
+        actions.append(random_action(draw, env.game_actions, state))
+        state = env.step(actions[-1])[4]["state"]
+    return actions
+
+
+def play(player: Any, actions: Iterable[Any]) -> None:
+    for action in actions:
+        player.step(action)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from functools import partial
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -14,65 +14,47 @@ import numpy as np
 from vista_gym.arc.env import ArcEnv
 from vista_gym.arc.files import find_game
 from vista_gym.arc.official import OfficialGame
-from vista_gym.bench.measuring import seconds
-from vista_gym.bench.plays import Action, play
+from vista_gym.bench.measuring import Action, play, seconds
+from vista_gym.bench.results import Figure, Figures
 from vista_gym.suites.arc3.suite import ANY_GAME
 from vista_gym.wrappers.visual_memory import VisualMemory
 
-MEMORIES = ("no memory", "memory in RAM", "memory on disk")
 BLOCK = 25
 """Steps timed together. Each block counts at its best over the repeats, so a busy moment spoils only one reading."""
 
 
-@dataclass(frozen=True)
-class GameTimes:
-    """One game's measurements. Times are in seconds."""
-
-    game: str
-    steps: int
-    frames: int
-    official_step: float
-    step: dict[tuple[str, str], float]
-    """The time of our step, by renderer and kind of memory."""
-    official_reset: float
-    reset: float
-    memory_bytes: int
-
-    def speedup(self, renderer: str, memory: str = MEMORIES[0]) -> float:
-        return self.official_step / self.step[renderer, memory]
-
-
-def time_steps(game: str, actions: list[Action], renderers: Sequence[str], repeats: int) -> GameTimes:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        official = stack.enter_context(closing(OfficialGame(find_game(game))))
-        players: dict[Any, Any] = {"official": official}
-        with_memory = "image" if "image" in renderers else renderers[0]  # A memory stores grids under any of them.
-        for renderer in renderers:
-            for memory in MEMORIES if renderer == with_memory else MEMORIES[:1]:
-                env = gym.make(ANY_GAME, game=game, renderer=renderer, max_episode_steps=len(actions) + 1)
-                if memory != MEMORIES[0]:
-                    env = VisualMemory(env, folder / str(len(players)) if memory == MEMORIES[2] else None)
-                players[renderer, memory] = stack.enter_context(env)
-
+def time_steps(game: str, actions: list[Action], renderers: Sequence[str], repeats: int) -> Figures:
+    """Our step under each renderer as a multiple of arc-agi's speed, the time of a reset, and the size of a frame."""
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder, official = Path(name), stack.enter_context(closing(OfficialGame(find_game(game))))
         frames = _record(game, actions, official, folder / "size")
-        resets: dict[Any, list[float]] = {key: [] for key in players}
-        blocks: dict[Any, list[list[float]]] = {key: [] for key in players}
+        size = sum(file.stat().st_size for file in (folder / "size").iterdir())
+
+        make = partial(gym.make, ANY_GAME, game=game, max_episode_steps=len(actions) + 1)
+        players: dict[str, Any] = {"arc-agi": official}
+        with_memory = "image" if "image" in renderers else renderers[0]  # A memory stores grids under any of them.
+        for renderer in dict.fromkeys(renderers):
+            players[f"`{renderer}`"] = stack.enter_context(make(renderer=renderer))
+            if renderer == with_memory:
+                for place, path in ("in RAM", None), ("on disk", folder / "timed"):
+                    env = VisualMemory(make(renderer=renderer), path)
+                    players[f"`{renderer}` and the memory {place}"] = stack.enter_context(env)
+
+        resets: dict[str, list[float]] = {key: [] for key in players}
+        blocks: dict[str, list[list[float]]] = {key: [] for key in players}
         for _ in range(repeats):
             for key, player in players.items():
                 resets[key].append(seconds(player.reset, seed=0))
                 blocks[key].append([seconds(play, player, block) for block in batched(actions, BLOCK)])
-        step = {key: float(np.min(times, axis=0).sum()) / len(actions) for key, times in blocks.items()}
-        return GameTimes(
-            game=game,
-            steps=len(actions),
-            frames=frames,
-            official_step=step.pop("official"),
-            step=step,
-            official_reset=min(resets["official"]),
-            reset=min(resets[renderers[0], MEMORIES[0]]),
-            memory_bytes=sum(file.stat().st_size for file in (folder / "size").iterdir()),
-        )
+    totals = {key: float(np.min(times, axis=0).sum()) for key, times in blocks.items()}
+    theirs = totals.pop("arc-agi")
+    return {
+        "arc-agi": Figure(len(actions) / theirs, "steps/s"),
+        **{key: Figure(theirs / t, "x", f"`env.step` with {key}, against arc-agi's") for key, t in totals.items()},
+        "reset": Figure(min(resets[f"`{renderers[0]}`"]), "seconds", "A new game: our `reset`"),
+        "arc-agi's make": Figure(min(resets["arc-agi"]), "seconds", "A new game: arc-agi's `make`"),
+        "frame": Figure(size / frames, "bytes", "The memory on disk, a frame", count=frames),
+    }
 
 
 def _record(game: str, actions: list[Action], official: OfficialGame, folder: Path) -> int:

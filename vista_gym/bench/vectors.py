@@ -8,7 +8,6 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,34 +18,12 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from vista_gym.arc.engine import SIDE
 from vista_gym.arc.files import find_game
 from vista_gym.arc.official import OfficialGame
-from vista_gym.bench.measuring import Unavailable, usable_cores
-from vista_gym.bench.plays import random_action
+from vista_gym.bench.measuring import Unavailable, random_action, usable_cores
+from vista_gym.bench.results import Figure, Figures
 from vista_gym.suites.arc3.suite import ANY_GAME
 
 WARM_UP_STEPS, ROUND_STEPS = 15, 15
 """The first steps after a fork are slow on both sides, as each page that is written is copied."""
-
-
-@dataclass(frozen=True)
-class VectorRates:
-    """One game's steps a second, over all the envs."""
-
-    game: str
-    envs: int
-    workers: int
-    one_worker: float
-    all_workers: float
-    official_sync: float
-    official_async: float
-
-    @property
-    def scaling(self) -> float:
-        return self.all_workers / self.one_worker
-
-    @property
-    def speedup(self) -> float:
-        """Against the faster of arc-agi's two, in this game."""
-        return self.all_workers / max(self.official_sync, self.official_async)
 
 
 class _OfficialEnv(gym.Env[Any, Any]):
@@ -65,7 +42,7 @@ class _OfficialEnv(gym.Env[Any, Any]):
         return np.asarray(reply.frame[-1], np.uint8), 0.0, reply.state.name == "WIN", False, {}
 
 
-def time_vectors(game: str, envs: int, workers: int, rounds: int) -> VectorRates:
+def time_vectors(game: str, envs: int, workers: int, rounds: int) -> Figures:
     """The four vector envs take turns to play the same few steps, in which each env has random actions of its own."""
     if usable_cores() < workers:
         raise Unavailable(f"{workers} workers need {workers} cores, and this process has {usable_cores()}")
@@ -100,7 +77,18 @@ def time_vectors(game: str, envs: int, workers: int, rounds: int) -> VectorRates
                         states = infos["state"]
                     elif not np.array_equal(observations, script[step][1]):
                         raise RuntimeError(f"{game} under {name} differs from our own play, so no ratio would hold.")
-    return VectorRates(game, envs, workers, **{name: envs * rounds * ROUND_STEPS / t for name, t in totals.items()})
+    return _figures(envs, workers, {name: envs * rounds * ROUND_STEPS / total for name, total in totals.items()})
+
+
+def _figures(envs: int, workers: int, rates: dict[str, float]) -> Figures:
+    """Each vector env's steps a second over all its envs, and ours as multiples."""
+    ours, theirs = rates["all_workers"], max(rates["official_sync"], rates["official_async"])
+    against = f"{envs} envs with `grid`, {workers} workers, against"
+    return {
+        **{name.replace("_", " "): Figure(rate, "steps/s") for name, rate in rates.items()},
+        "scaling": Figure(ours / rates["one_worker"], "x", f"{against} one worker"),
+        "speedup": Figure(ours / theirs, "x", f"{against} arc-agi's best of sync and async"),
+    }
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """A person at the keyboard, as an agent."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import closing
 from itertools import count
@@ -43,6 +41,9 @@ class HumanAgent(BaseAgent):
 
     short_name = "human"
     free = True
+
+    def __init__(self) -> None:
+        self.settings = {}
 
     def check(self) -> None:
         try:

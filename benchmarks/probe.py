@@ -82,11 +82,8 @@ def main(questions=100):
             result, seconds = timed("reader", {"name": "degrade", name: value}, questions)
             print(f"reader, {name} {value}: {result.score:.0f}% in {seconds:.1f} s")
     for difficulty in DIFFICULTIES:
-        print(
-            "difficulty {}: best point {:.1f}%, best count {:.1f}%".format(
-                difficulty, *best_constant_answers(difficulty)
-            )
-        )
+        point, count = best_constant_answers(difficulty)
+        print(f"difficulty {difficulty}: best point {point:.1f}%, best count {count:.1f}%")
 
 
 if __name__ == "__main__":

@@ -35,13 +35,14 @@ class Both(Composite):
     def render_region(self, grid: Grid, region: Region) -> str:
         """The text for the cells that a region of the picture shows; empty if it shows none."""
         left, top, width, height = region
-        x, y = self._picture_points.T
+        in_picture, in_text = self._cell_points
+        x, y = in_picture.T
         inside = (left <= x) & (x < left + width) & (top <= y) & (y < top + height)
         for across in (left, left + width // 2, left + width - 1):  # A cell at the rim may have its point outside.
             for down in (top, top + height // 2, top + height - 1):
                 if cell := self.pick(grid, across, down):
                     inside[cell[1] * SIDE + cell[0]] = True
-        points = self._text_points[inside & (self._text_points[:, 0] >= 0)]
+        points = in_text[inside & (in_text[:, 0] >= 0)]
         if not len(points):
             return ""
         (x0, y0), (x1, y1) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
@@ -71,9 +72,5 @@ class Both(Composite):
         return "text" if is_lossless(self.text) else "picture"
 
     @cached_property
-    def _picture_points(self) -> NDArray[np.intp]:
-        return cell_points(self.picture)
-
-    @cached_property
-    def _text_points(self) -> NDArray[np.intp]:
-        return cell_points(self.text)
+    def _cell_points(self) -> list[NDArray[np.intp]]:
+        return [cell_points(part) for part in self.parts]

@@ -1,7 +1,5 @@
 """Drawing on the 64 by 64 grid, in the sixteen colours of ARC-AGI-3."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

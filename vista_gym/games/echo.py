@@ -6,8 +6,6 @@ Lost by: a wrong code, or the action budget.
 Baseline: one click to see the code, and one for each symbol.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

@@ -6,8 +6,6 @@ Lost by: the action budget.
 Baseline: the fewest clicks. Clicks commute, so the solver finds them by elimination, modulo the number of colours.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -144,12 +142,11 @@ def levels(seed: int) -> Iterator[Flip]:
     style = Style(rng.choice(GREYS), rng.shuffled(BRIGHT)[:3], *rng.choice(((42, 12), (22, 53))))
     marks = rng.shuffled(MARKS)
     for plan in PLANS:
-        while True:
+        solution: tuple[Action, ...] = ()
+        while not solution:
             level = _scramble(rng, plan, style, marks[: plan.marks] or [DOT])
-            if solution := _solve(level):
-                level.solution = solution
-                yield level
-                break
+            solution = level.solution = _solve(level)
+        yield level
 
 
 def _scramble(rng: StableRandom, plan: LevelPlan, style: Style, kinds: Sequence[Mark]) -> Flip:

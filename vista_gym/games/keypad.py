@@ -3,8 +3,6 @@
 A code is judged only when it is whole, so a wrong one tells nothing of the right one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

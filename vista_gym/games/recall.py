@@ -6,10 +6,8 @@ Lost by: a wrong code, or the action budget.
 Baseline: the shortest path through a room, and one click for each symbol of a code.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from vista_gym.games.drawing import BRIGHT, GREYS, PUCK, SOCKET, WHITE, Cell, Greys, Grid, blank, fill, panel, stamp
@@ -106,7 +104,6 @@ def _room(rng: StableRandom, greys: Greys, colour: int, walk: int) -> Room:
         for path, (cell,) in room.explore(room.start):
             paths.setdefault(cell, path)
         if goals := [cell for cell, path in paths.items() if len(path) == walk]:
-            goal = rng.choice(goals)
-            room = replace(room, goal=goal)
-            room.solution = paths[goal]
+            room.goal = rng.choice(goals)
+            room.solution = paths[room.goal]
             return room

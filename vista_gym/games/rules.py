@@ -1,7 +1,5 @@
 """What the built-in games share: the form of a level, a search over its rules, and a portable random generator."""
 
-from __future__ import annotations
-
 import random
 from abc import ABC, abstractmethod
 from collections import deque

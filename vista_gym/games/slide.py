@@ -6,8 +6,6 @@ Lost by: a pit, or the action budget.
 Baseline: the shortest path. On level 1 the solver first tries three keys, since nothing else shows what they do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

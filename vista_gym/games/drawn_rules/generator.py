@@ -3,8 +3,6 @@
 All work is bounded by counts, and every choice comes from the seed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count, islice
@@ -141,10 +139,10 @@ def _misleading(rule_set: RuleSet, plan: LevelPlan, problems: Sequence[Problem],
     guessed = Interpreter(guess, game.terrain)
     search = Search(guessed, rule_set.controls, start, plan.search, max(len(problem.moves) for problem in problems))
     for problem in problems:
-        if (moves := search.solve(problem.goal)) is not None:
-            if not wins(game, start, moves, problem.goal):
-                yield problem._replace(guess=guess)
-        elif not wins(guessed, start, problem.moves, problem.goal):
+        moves = search.solve(problem.goal)
+        # The guess's own plan must fail. If it has none, it must predict that the solution fails.
+        rules, tried = (guessed, problem.moves) if moves is None else (game, moves)
+        if not wins(rules, start, tried, problem.goal):
             yield problem._replace(guess=guess)
 
 

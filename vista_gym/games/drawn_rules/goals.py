@@ -1,7 +1,5 @@
 """The kinds of goal: when a board meets one, and how to make one that a given board meets."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +12,7 @@ from vista_gym.games.drawn_rules.language import (
     Board,
     GoalKind,
     cell_at,
+    floor_cells,
     piece_cells,
 )
 
@@ -61,55 +60,49 @@ def goal_met_by(kind: GoalKind, board: Board, start: Board) -> Goal | None:
             return Goal(kind, tuple(Mark(cell, (cell,), board[cell]) for cell in pieces))
         case "cover":
             return Goal(kind, tuple(Mark(cell, (cell,)) for cell in pieces))
-        case "align":
-            return _with_own_places(kind, [_pointers(board, cell, start) for cell in pieces])
-        case "dock":
-            return _with_own_places(kind, [_posts(board, cell, start) for cell in pieces])
+        case "align" | "dock":
+            options = _pointers if kind == "align" else _posts
+            return _with_own_places(kind, [options(board, cell) for cell in pieces], start)
         case "pen":
             return _pen(board, pieces)
         case "clear":
             sources = piece_cells(start)
             reach = 1 if len(sources) == 1 else 2
-            near = [cell for cell in _floor(board) if any(_apart(cell, source) <= reach for source in sources)]
+            near = [cell for cell in floor_cells(board) if any(_apart(cell, source) <= reach for source in sources)]
             return Goal(kind, forbidden=frozenset(near) - frozenset(pieces))
 
 
-def _with_own_places(kind: GoalKind, choices: list[list[Mark]]) -> Goal | None:
-    """Take each piece's first mark whose place is still free."""
+def _with_own_places(kind: GoalKind, choices: list[list[Mark]], start: Board) -> Goal | None:
+    """Of each piece's marks whose place is still free, take the one that is furthest from where such a piece starts."""
+
+    def distance(mark: Mark) -> int:
+        source = start.find(mark.piece)
+        return min(_apart(cell, source) for cell in mark.cells)
+
     marks: dict[int, Mark] = {}
     for options in choices:
-        if (mark := next((mark for mark in options if mark.at not in marks), None)) is None:
+        if (mark := max((mark for mark in options if mark.at not in marks), key=distance, default=None)) is None:
             return None
         marks[mark.at] = mark
     return Goal(kind, tuple(marks.values()))
 
 
-def _pointers(board: Board, cell: int, start: Board) -> list[Mark]:
-    """Marks in the margin for a piece's row and its column. The line that is further from its start comes first."""
+def _pointers(board: Board, cell: int) -> list[Mark]:
+    """Marks in the margin for a piece's row and its column."""
     row, column = divmod(cell, STRIDE)
-    marks = (
+    return [
         Mark(cell_at(0, row), tuple(range(cell_at(1, row), cell_at(STRIDE - 1, row))), board[cell]),
         Mark(cell_at(column, 0), tuple(range(cell_at(column, 1), CELLS, STRIDE)), board[cell]),
-    )
-    return _furthest_first(marks, start)
+    ]
 
 
-def _posts(board: Board, cell: int, start: Board) -> list[Mark]:
+def _posts(board: Board, cell: int) -> list[Mark]:
     """Marks on the walls beside a piece."""
     walls = [cell + way for way in DIRECTIONS if board[cell + way] == WALL]
-    marks = [
+    return [
         Mark(wall, tuple(side for way in DIRECTIONS if _is_floor(board, side := wall + way)), board[cell])
         for wall in walls
     ]
-    return _furthest_first(tuple(marks), start)
-
-
-def _furthest_first(marks: tuple[Mark, ...], start: Board) -> list[Mark]:
-    def distance(mark: Mark) -> int:
-        source = start.find(mark.piece)
-        return min(_apart(cell, source) for cell in mark.cells)
-
-    return sorted(marks, key=distance, reverse=True)
 
 
 def _pen(board: Board, pieces: list[int]) -> Goal | None:
@@ -117,12 +110,8 @@ def _pen(board: Board, pieces: list[int]) -> Goal | None:
     columns = range(min(cell % STRIDE for cell in pieces), max(cell % STRIDE for cell in pieces) + 1)
     if len(rows) * len(columns) > min(LARGEST_PEN, 3 * len(pieces)):
         return None
-    outside = [cell for cell in _floor(board) if cell // STRIDE not in rows or cell % STRIDE not in columns]
+    outside = [cell for cell in floor_cells(board) if cell // STRIDE not in rows or cell % STRIDE not in columns]
     return Goal("pen", forbidden=frozenset(outside))
-
-
-def _floor(board: Board) -> list[int]:
-    return [cell for cell in range(CELLS) if board[cell] != WALL]
 
 
 def _is_floor(board: Board, cell: int) -> bool:

@@ -1,7 +1,5 @@
 """Plays the rules: a board and a direction give the next board. The game and the solver both use it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +10,6 @@ from vista_gym.games.drawn_rules.language import (
     FAR,
     FIRST_PIECE,
     GATE,
-    IDLE_WALKER,
     TURNS,
     WALKER,
     WALL,
@@ -20,8 +17,6 @@ from vista_gym.games.drawn_rules.language import (
     Rule,
     Terrain,
 )
-
-_SWITCH = bytes.maketrans(bytes((WALKER, IDLE_WALKER)), bytes((IDLE_WALKER, WALKER)))
 
 
 class Frame(NamedTuple):
@@ -77,10 +72,6 @@ class Interpreter:
         step = _Step(self, board, 0, 0, None)
         step.fall()
         return bytes(step.cells)
-
-
-def switch_walker(board: Board) -> Board:
-    return board.translate(_SWITCH)
 
 
 class _Step:

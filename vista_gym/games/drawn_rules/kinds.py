@@ -1,7 +1,5 @@
 """The kinds of rule, and how a seed draws a rule set from them."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +15,6 @@ from vista_gym.games.drawn_rules.language import (
     Motion,
     Rule,
     RuleSet,
-    Trigger,
     Turn,
 )
 from vista_gym.games.rules import StableRandom
@@ -73,18 +70,15 @@ def _draw_rule(rng: StableRandom, kind: str, earlier: Sequence[Rule]) -> Rule:
     rule = partial(Rule, kind, FIRST_PIECE + len(earlier))
     others = rng.shuffled(other for other in earlier if other.kind in INDEPENDENT)
 
-    def one_of(*triggers: Trigger) -> Trigger:
-        return rng.choice(triggers)
-
     match kind:
         case "push":  # One tile at a touch is what every player expects, so a later push goes further.
-            return rule(one_of("touch", "face"), distance=rng.choice((2, FAR) if earlier else (1, 2)))
+            return rule(rng.choice(("touch", "face")), distance=rng.choice((2, FAR) if earlier else (1, 2)))
         case "veer":
             return rule("touch", turn=rng.choice(_SIDEWAYS), distance=rng.choice((1, 1, FAR)))
         case "pull":
-            return rule(one_of("leave", "leave_line"))
+            return rule(rng.choice(("leave", "leave_line")))
         case "swap":
-            return rule(one_of("touch", "face"), "swap")
+            return rule(rng.choice(("touch", "face")), "swap")
         case "hop":
             return rule("touch", "hop")
         case "orbit":
@@ -92,7 +86,7 @@ def _draw_rule(rng: StableRandom, kind: str, earlier: Sequence[Rule]) -> Rule:
         case "follow":
             return rule("sight", turn="back", distance=rng.choice((1, FAR)))
         case "flee":
-            return rule(one_of("near", "near", "sight"), distance=rng.choice((1, 2)))
+            return rule(rng.choice(("near", "near", "sight")), distance=rng.choice((1, 2)))
         case "mirror":
             return rule("step", turn=rng.choice(_CHANGED))
         case "count":
@@ -102,7 +96,7 @@ def _draw_rule(rng: StableRandom, kind: str, earlier: Sequence[Rule]) -> Rule:
         case "split":
             return rule("touch", "split")
         case "spread":
-            return rule(one_of("touch", "face"), "spread")
+            return rule(rng.choice(("touch", "face")), "spread")
         case "toggle":
             return rule("touch", rng.choice(_CARRYING), effect="toggle")
         case "link":

@@ -1,7 +1,5 @@
 """The rule language, and the board that its rules act on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 
@@ -93,6 +91,10 @@ class Terrain:
 
 def cell_at(column: int, row: int) -> int:
     return row * STRIDE + column
+
+
+def floor_cells(board: Board) -> list[int]:
+    return [cell for cell in range(CELLS) if board[cell] != WALL]
 
 
 def piece_cells(board: Board) -> list[int]:

@@ -1,7 +1,5 @@
 """What each level of a game is about: which pieces it has, what is new in it, and the guess that it punishes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations

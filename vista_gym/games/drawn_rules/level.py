@@ -1,20 +1,12 @@
 """One level as the engine plays it: actions become moves, and moves become frames."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 
 from vista_gym.games.drawing import Grid
 from vista_gym.games.drawn_rules.goals import Goal
 from vista_gym.games.drawn_rules.interpreter import Frame, Interpreter
-from vista_gym.games.drawn_rules.language import (
-    DIRECTIONS,
-    Board,
-    Controls,
-    Rule,
-    RuleSet,
-)
+from vista_gym.games.drawn_rules.language import DIRECTIONS, Board, Controls, Rule, RuleSet
 from vista_gym.games.drawn_rules.picture import Picture, Style
 from vista_gym.games.drawn_rules.solver import Move, play
 from vista_gym.games.rules import ARROWS, CLICK, Action, Puzzle

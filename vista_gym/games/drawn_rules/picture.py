@@ -1,7 +1,5 @@
 """The look of a game. It is drawn apart from the rules, so no shape or colour tells what a piece does."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,12 +8,13 @@ from vista_gym.games.drawing import (
     BRIGHT,
     CHARCOAL,
     GREY,
+    GREYS,
     MAROON,
     SIDE,
-    SILVER,
     SLATE,
     WHITE,
     Cell,
+    Greys,
     Grid,
     blank,
     fill,
@@ -34,9 +33,9 @@ from vista_gym.games.drawn_rules.language import (
     STRIDE,
     UP,
     WALKER,
-    WALL,
     Board,
     cell_at,
+    floor_cells,
 )
 from vista_gym.games.rules import StableRandom
 
@@ -61,25 +60,9 @@ BARS = shape("#.#.#.# ####### #.#.#.# ####### #.#.#.# ####### #.#.#.#")
 STUDS = shape("..#.#.. ....... #.....# ....... #.....# ....... ..#.#..")
 POINTER = shape("##### .###. ..#..")
 OFFSETS = {0: (0, 0), UP: (0, -1), DOWN: (0, 1), LEFT: (-1, 0), RIGHT: (1, 0)}
-
-
 SHADE = MAROON
-
-
-class Theme(NamedTuple):
-    background: int
-    wall: int
-    floor: int
-    seam: int
-
-
-THEMES = (
-    Theme(BLACK, GREY, CHARCOAL, BLACK),
-    Theme(CHARCOAL, GREY, BLACK, CHARCOAL),
-    Theme(SLATE, SILVER, BLACK, CHARCOAL),
-    Theme(SILVER, GREY, CHARCOAL, BLACK),
-    Theme(GREY, SLATE, BLACK, CHARCOAL),
-)
+THEMES = tuple(GREYS[index] for index in (0, 1, 2, 4, 3))
+"""The greys of the other games, in the order from which this game's seeds choose."""
 
 
 class Look(NamedTuple):
@@ -88,7 +71,7 @@ class Look(NamedTuple):
 
 
 class Style(NamedTuple):
-    theme: Theme
+    theme: Greys
     looks: dict[int, Look]
     """The look of each code on the board, from the gates' up."""
 
@@ -106,7 +89,7 @@ class Picture:
 
     def __init__(self, style: Style, game: Interpreter, start: Board, goal: Goal) -> None:
         self._style, self._game, self._goal = style, game, goal
-        self._floor = [cell for cell in range(CELLS) if start[cell] != WALL]
+        self._floor = floor_cells(start)
         columns, rows = [cell % STRIDE for cell in self._floor], [cell // STRIDE for cell in self._floor]
         self._left = (SIDE - PITCH * (min(columns) + max(columns)) - TILE) // 2
         self._top = (SIDE - PITCH * (min(rows) + max(rows)) - TILE) // 2 + 1
@@ -136,10 +119,9 @@ class Picture:
                 stamp(grid, x, y, BARS, looks[GATE].colour)
             elif code:
                 colour = WHITE if frame.won and code > IDLE_WALKER else looks[code].colour
+                colour = GREY if cell == frame.stopped else colour
                 dx, dy = OFFSETS[frame.lean if code == WALKER else 0]
-                stamp(
-                    grid, x + 1 + dx, y + 1 + dy, SHAPES[looks[code].shape], GREY if cell == frame.stopped else colour
-                )
+                stamp(grid, x + 1 + dx, y + 1 + dy, SHAPES[looks[code].shape], colour)
                 if code == WALKER and IDLE_WALKER in board:
                     fill(grid, x + 2 + dx, y + 2 + dy, 3, 3, WHITE)
         self._draw_count(grid, board)
@@ -159,7 +141,7 @@ class Picture:
                 fill(grid, x, y, 1, 1, theme.background)
         for cell in self._floor:
             x, y = self._corner(cell)
-            fill(grid, x - 1, y - 1, TILE + 2, TILE + 2, theme.seam)
+            fill(grid, x - 1, y - 1, TILE + 2, TILE + 2, CHARCOAL if theme.floor == BLACK else BLACK)
         for cell in self._floor:
             fill(grid, *self._corner(cell), TILE, TILE, SHADE if cell in terrain.shade else theme.floor)
         for mark in self._goal.marks:

@@ -1,13 +1,11 @@
 """A breadth-first search over the moves that a game's controls allow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
 from vista_gym.games.drawn_rules.goals import Goal
-from vista_gym.games.drawn_rules.interpreter import Frame, Interpreter, switch_walker
+from vista_gym.games.drawn_rules.interpreter import Frame, Interpreter
 from vista_gym.games.drawn_rules.language import (
     CELLS,
     DIRECTIONS,
@@ -19,6 +17,7 @@ from vista_gym.games.drawn_rules.language import (
     Controls,
 )
 
+_SWITCH_WALKERS = bytes.maketrans(bytes((WALKER, IDLE_WALKER)), bytes((IDLE_WALKER, WALKER)))
 _WITHOUT_WALKERS = bytes.maketrans(bytes((WALKER, IDLE_WALKER, GATE)), bytes(3))
 
 
@@ -54,7 +53,7 @@ def play(game: Interpreter, board: Board, move: Move, frames: list[Frame] | None
             frames.append(Frame(board, tuple(clickable(board)), WALKER))
         return board
     if not way:
-        return switch_walker(board)
+        return board.translate(_SWITCH_WALKERS)
     cell = board.index(WALKER)
     while board[cell] == WALKER and cell != move.click:
         board, cell = game.step(board, way, frames), cell + way
@@ -113,7 +112,7 @@ class Search:
         if self._controls != "click":
             results = [(key, step(board, way)) for way, key in _KEYS if board[origin + way] != WALL]
             if self._controls == "select":
-                results.append((_CLICKS[board.index(IDLE_WALKER)], switch_walker(board)))
+                results.append((_CLICKS[board.index(IDLE_WALKER)], board.translate(_SWITCH_WALKERS)))
             return results
         results = []
         for way in DIRECTIONS:

@@ -1,7 +1,5 @@
 """A game's controls, goal and rules in plain words."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from vista_gym.games.drawn_rules.language import DOWN, FAR, GATE, LEFT, RIGHT, UP, WALKER, Rule

@@ -17,16 +17,11 @@ import gymnasium as gym
 import numpy as np
 
 from vista_gym.games import solve
-from vista_renderers import Clutter, Degrade, Skin, make_renderer, to_png
+from vista_renderers import Degrade, make_renderer, to_png
 from vista_renderers.three_d import gl
 
-GRADED = {
-    "skin": Skin(),
-    "clutter": Clutter(),
-    "degrade noise": Degrade(noise=40),
-    "degrade blur": Degrade(blur=2),
-    "degrade jpeg": Degrade(jpeg=10),
-}
+VIEWS = {name: name for name in ("grid", "text", "image", "image16x", "3d", "3d-lit", "skin", "clutter")}
+VIEWS |= {"degrade noise": Degrade(noise=40), "degrade blur": Degrade(blur=2), "degrade jpeg": Degrade(jpeg=10)}
 DAMAGE = {
     "noise": (40, 80, 120, 160, 255, 400, 1000),
     "blur": (1, 2, 3, 4, 6, 8, 16),
@@ -62,25 +57,20 @@ def main():
     grid, _ = env.reset(seed=0)
     moved, *_ = env.step(solve("slide", 0)[0][0])
     print(f"{platform.platform()}, Python {platform.python_version()}\n")
-    print(f"{'view':10} {'render ms':>10} {'PNG ms':>8} {'PNG KB':>8}")
+    print(f"{'view':16} {'render ms':>10} {'PNG ms':>8} {'PNG KB':>8} {'read ms':>8}")
     times = {}
-    for name in ("grid", "text", "image", "image16x", "3d", "3d-lit"):
-        renderer = make_renderer(name)
-        times[name] = (lit_milliseconds if name == "3d-lit" else milliseconds)(alternating(renderer, grid, moved))
-        row = f"{name:10} {times[name]:10.3f}"
+    for name, view in VIEWS.items():
+        renderer, graded = make_renderer(view), name.startswith(("skin", "clutter", "degrade"))
+        render, seen = alternating(renderer, grid, moved), renderer.render(grid)
+        times[name] = lit_milliseconds(render) if name == "3d-lit" else milliseconds(render, 20 if graded else 200)
+        row = f"{name:16} {times[name]:10.3f}"
         if name not in ("grid", "text"):
-            encode = partial(to_png, renderer.render(grid))
-            row += f" {milliseconds(encode, rounds=30):8.1f} {len(encode()) / 1000:8.0f}"
+            row += f" {milliseconds(partial(to_png, seen), 20):8.1f} {len(to_png(seen)) / 1000:8.0f}"
+        if graded:
+            row += f" {milliseconds(partial(renderer.read, seen), 20):8.1f}"
         print(row)
     whole = milliseconds(alternating(make_renderer("3d"), grid, 15 - grid))
     print(f"The move changes {(grid != moved).sum()} cells. When all of them change, 3d takes {whole:.1f} ms.")
-
-    print(f"\n{'view':16} {'render ms':>10} {'read ms':>8} {'PNG ms':>8} {'PNG KB':>8}")
-    for name, renderer in GRADED.items():
-        picture = renderer.render(grid)
-        calls = partial(renderer.render, grid), partial(renderer.read, picture), partial(to_png, picture)
-        render, read, encode = (milliseconds(call, rounds=20) for call in calls)
-        print(f"{name:16} {render:10.1f} {read:8.1f} {encode:8.1f} {len(to_png(picture)) / 1000:8.0f}")
 
     board = np.random.default_rng(0).integers(16, size=(64, 64))
     print("\nPer cent of a random board's cells that `read` gets right, under `degrade` around `image`:")

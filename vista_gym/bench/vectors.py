@@ -6,8 +6,7 @@ import multiprocessing
 import os
 import random
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -48,18 +47,26 @@ def time_vectors(game: str, envs: int, workers: int, rounds: int) -> Figures:
         raise Unavailable(f"{workers} workers need {workers} cores, and this process has {usable_cores()}")
     if "fork" not in multiprocessing.get_all_start_methods():
         raise Unavailable("arc-agi's async envs are started by fork, which this system lacks")
-    with _on_cores(workers), ExitStack() as stack:
+    with ExitStack() as stack:
+        if hasattr(os, "sched_setaffinity"):  # This process and its children are kept on as many cores as workers.
+            cores = os.sched_getaffinity(0)
+            stack.callback(os.sched_setaffinity, 0, cores)
+            os.sched_setaffinity(0, sorted(cores)[:workers])
         official_game = stack.enter_context(closing(OfficialGame(find_game(game))))
         official_game.reset(0)  # arc-agi now has the game's class, so that no forked process has to compile it.
         official = [partial(_OfficialEnv, official_game)] * envs
         ours = partial(gym.make_vec, ANY_GAME, envs, game=game, renderer="grid", game_seed=0, max_episode_steps=-1)
-        with _heap_frozen():
+        gc.collect()
+        gc.freeze()  # The forked processes are spared from collecting this one's objects, as our workers are spared.
+        try:
             players: dict[str, Any] = {
                 "one_worker": stack.enter_context(closing(ours())),
                 "all_workers": stack.enter_context(closing(ours(workers=workers))),
                 "official_sync": stack.enter_context(closing(SyncVectorEnv(official))),
                 "official_async": stack.enter_context(closing(AsyncVectorEnv(official, context="fork"))),
             }
+        finally:
+            gc.unfreeze()
         states, *_ = [player.reset(seed=0)[1].get("state") for player in players.values()]
         choose = partial(random_action, random.Random(0), players["one_worker"].get_attr("game_actions")[0])
         gc.collect()
@@ -89,28 +96,3 @@ def _figures(envs: int, workers: int, rates: dict[str, float]) -> Figures:
         "scaling": Figure(ours / rates["one_worker"], "x", f"{against} one worker"),
         "speedup": Figure(ours / theirs, "x", f"{against} arc-agi's best of sync and async"),
     }
-
-
-@contextmanager
-def _heap_frozen() -> Iterator[None]:
-    """Spare the processes that are forked meanwhile from collecting this one's objects, as our workers are spared."""
-    gc.collect()
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
-@contextmanager
-def _on_cores(count: int) -> Iterator[None]:
-    """Keep this process and its children on that many cores, where the system allows it."""
-    if not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(cores)[:count])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from vista_renderers.base import Renderer
-from vista_renderers.grid import Grid, Point, as_cell
+from vista_renderers.grid import Grid, Point
 from vista_renderers.members import decoder_of, plain_observation, read_grid
 from vista_renderers.png import to_png
 from vista_renderers.registry import RendererLike, make_renderer
@@ -72,7 +72,7 @@ class Composite(Renderer):
         return self._inner.pick(self._change(grid), x, y)
 
     def locate(self, grid: Grid, x: int, y: int) -> Point | None:
-        return self._inner.locate(self._change(grid), *as_cell(x, y))
+        return self._inner.locate(self._change(grid), x, y)
 
     def read(self, observation: Any) -> Grid:
         return self._restore(read_grid(self._inner, self._unwrap(observation)))

@@ -45,6 +45,9 @@ class Recolor(Perturbation):
         cycle = sorted(range(COLORS), key=lambda color: sha256(f"{self.seed} {color}".encode()).digest())
         return tuple(cycle[cycle.index(color) - 1] for color in range(COLORS))
 
+    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
+        return super().locate(grid, *as_cell(x, y))
+
     def _change(self, grid: Grid) -> Grid:
         return np.array(self.colors, np.uint8).take(as_grid(grid))
 

@@ -75,6 +75,11 @@ print(hashlib.sha256(vista_renderers.make_renderer({spec}).render(numpy.eye(64, 
     assert printed.strip() == sha256(make_renderer(spec).render(np.eye(64, dtype=int))).hexdigest()
 
 
+def test_a_seed_keeps_its_skin_and_backdrop_so_that_stored_runs_look_the_same():
+    picture = Clutter(Skin(seed=1), seed=2, strength=1).render(np.arange(64 * 64).reshape(64, 64) // 5 % 16)
+    assert sha256(picture).hexdigest()[:16] == "d9c2e8c224fb913d"
+
+
 @pytest.mark.parametrize("inner", ["image", "3d", "skin"])
 @pytest.mark.parametrize(
     ("setting", "values"),

@@ -6,9 +6,7 @@ import multiprocessing
 import os
 import random
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -19,34 +17,12 @@ from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from vista_gym.arc.engine import SIDE
 from vista_gym.arc.files import find_game
 from vista_gym.arc.official import OfficialGame
-from vista_gym.bench.measuring import Unavailable, usable_cores
-from vista_gym.bench.plays import random_action
+from vista_gym.bench.measuring import Unavailable, random_action, usable_cores
+from vista_gym.bench.results import Figure, Figures
 from vista_gym.suites.arc3.suite import ANY_GAME
 
 WARM_UP_STEPS, ROUND_STEPS = 15, 15
 """The first steps after a fork are slow on both sides, as each page that is written is copied."""
-
-
-@dataclass(frozen=True)
-class VectorRates:
-    """One game's steps a second, over all the envs."""
-
-    game: str
-    envs: int
-    workers: int
-    one_worker: float
-    all_workers: float
-    official_sync: float
-    official_async: float
-
-    @property
-    def scaling(self) -> float:
-        return self.all_workers / self.one_worker
-
-    @property
-    def speedup(self) -> float:
-        """Against the faster of arc-agi's two, in this game."""
-        return self.all_workers / max(self.official_sync, self.official_async)
 
 
 class _OfficialEnv(gym.Env[Any, Any]):
@@ -65,24 +41,32 @@ class _OfficialEnv(gym.Env[Any, Any]):
         return np.asarray(reply.frame[-1], np.uint8), 0.0, reply.state.name == "WIN", False, {}
 
 
-def time_vectors(game: str, envs: int, workers: int, rounds: int) -> VectorRates:
+def time_vectors(game: str, envs: int, workers: int, rounds: int) -> Figures:
     """The four vector envs take turns to play the same few steps, in which each env has random actions of its own."""
     if usable_cores() < workers:
         raise Unavailable(f"{workers} workers need {workers} cores, and this process has {usable_cores()}")
     if "fork" not in multiprocessing.get_all_start_methods():
         raise Unavailable("arc-agi's async envs are started by fork, which this system lacks")
-    with _on_cores(workers), ExitStack() as stack:
+    with ExitStack() as stack:
+        if hasattr(os, "sched_setaffinity"):  # This process and its children are kept on as many cores as workers.
+            cores = os.sched_getaffinity(0)
+            stack.callback(os.sched_setaffinity, 0, cores)
+            os.sched_setaffinity(0, sorted(cores)[:workers])
         official_game = stack.enter_context(closing(OfficialGame(find_game(game))))
         official_game.reset(0)  # arc-agi now has the game's class, so that no forked process has to compile it.
         official = [partial(_OfficialEnv, official_game)] * envs
         ours = partial(gym.make_vec, ANY_GAME, envs, game=game, renderer="grid", game_seed=0, max_episode_steps=-1)
-        with _heap_frozen():
+        gc.collect()
+        gc.freeze()  # The forked processes are spared from collecting this one's objects, as our workers are spared.
+        try:
             players: dict[str, Any] = {
                 "one_worker": stack.enter_context(closing(ours())),
                 "all_workers": stack.enter_context(closing(ours(workers=workers))),
                 "official_sync": stack.enter_context(closing(SyncVectorEnv(official))),
                 "official_async": stack.enter_context(closing(AsyncVectorEnv(official, context="fork"))),
             }
+        finally:
+            gc.unfreeze()
         states, *_ = [player.reset(seed=0)[1].get("state") for player in players.values()]
         choose = partial(random_action, random.Random(0), players["one_worker"].get_attr("game_actions")[0])
         gc.collect()
@@ -100,29 +84,15 @@ def time_vectors(game: str, envs: int, workers: int, rounds: int) -> VectorRates
                         states = infos["state"]
                     elif not np.array_equal(observations, script[step][1]):
                         raise RuntimeError(f"{game} under {name} differs from our own play, so no ratio would hold.")
-    return VectorRates(game, envs, workers, **{name: envs * rounds * ROUND_STEPS / t for name, t in totals.items()})
+    return _figures(envs, workers, {name: envs * rounds * ROUND_STEPS / total for name, total in totals.items()})
 
 
-@contextmanager
-def _heap_frozen() -> Iterator[None]:
-    """Spare the processes that are forked meanwhile from collecting this one's objects, as our workers are spared."""
-    gc.collect()
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
-@contextmanager
-def _on_cores(count: int) -> Iterator[None]:
-    """Keep this process and its children on that many cores, where the system allows it."""
-    if not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(cores)[:count])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
+def _figures(envs: int, workers: int, rates: dict[str, float]) -> Figures:
+    """Each vector env's steps a second over all its envs, and ours as multiples."""
+    ours, theirs = rates["all_workers"], max(rates["official_sync"], rates["official_async"])
+    against = f"{envs} envs with `grid`, {workers} workers, against"
+    return {
+        **{name.replace("_", " "): Figure(rate, "steps/s") for name, rate in rates.items()},
+        "scaling": Figure(ours / rates["one_worker"], "x", f"{against} one worker"),
+        "speedup": Figure(ours / theirs, "x", f"{against} arc-agi's best of sync and async"),
+    }

@@ -15,14 +15,11 @@ from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLIC_MODULES = (
-    "vista_gym",
-    "vista_gym.games",
-    "vista_gym.scoring",
-    "vista_gym.suites.browser",
-    "vista_agents",
-    "vista_agents.models",
+    "vista_gym", "vista_gym.arc.env", "vista_gym.games", "vista_gym.scoring", "vista_gym.serving.command",
+    "vista_gym.suites.probe.env", "vista_gym.suites.browser", "vista_gym.suites.gameworld.catalog",
+    "vista_agents", "vista_agents.models", "vista_agents.tool_agent", "vista_agents.clis.agent",
     "vista_renderers",
-)
+)  # fmt: skip
 ROOT_PAGES = {
     "README.md": "index.md",
     "CHANGELOG.md": "changelog.md",

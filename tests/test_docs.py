@@ -10,7 +10,6 @@ import types
 
 import pytest
 
-from tests.gym.suites.fixtures import needs_browser
 from tests.support.shared import ROOT
 from vista_gym import Run
 
@@ -35,15 +34,8 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ENVIRONMENTS_DIR", str(tmp_path / "no-games"))
 
 
-NEEDS = {"browser.md": needs_browser}
-
-
-@pytest.mark.parametrize(
-    "page", [pytest.param(p, id=p.name, marks=NEEDS.get(p.name, ())) for p in PAGES if blocks(p, "python")]
-)
-def test_a_pages_examples_run_with_no_key_network_or_official_game(page, empty_folder, monkeypatch, request):
-    if page.name == "renderers.md":
-        request.getfixturevalue("gl")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_a_pages_examples_run_with_no_key_network_or_official_game(page, empty_folder, monkeypatch):
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)
     for code in blocks(page, "python"):
@@ -58,6 +50,7 @@ def test_the_agent_in_the_manual_runs_from_the_command_line_with_its_score_and_c
     out = subprocess.check_output([sys.executable, "-P", "-m", program.replace("-", "_"), *arguments], cwd=tmp_path)
     result = Run.open(tmp_path / "runs" / "wanderer").result
     assert f"actions 100, score {result.score:.2f}, tokens 42,000, cost $0.2000" in out.decode()
+    assert out.decode().endswith("".join(blocks(page, "text")[0].splitlines(keepends=True)[-2:]))
 
 
 @pytest.mark.parametrize("module", WITH_DOCTESTS)

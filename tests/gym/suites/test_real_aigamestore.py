@@ -21,7 +21,7 @@ pytestmark = [
         sys.platform != "linux"
         or not (GAMES_DIR / "games").is_dir()
         or not all(library.is_in(LIBRARIES_DIR) for library in LIBRARIES),
-        reason="needs the AI GameStore games and their libraries, on Linux: see docs/aigamestore.md",
+        reason="needs the AI GameStore games and their libraries, on Linux: see docs/suites.md",
     ),
 ]
 

@@ -10,6 +10,7 @@ import types
 
 import pytest
 
+from tests.gym.suites.fixtures import needs_browser
 from tests.support.shared import ROOT
 from vista_gym import Run
 
@@ -34,7 +35,12 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("ENVIRONMENTS_DIR", str(tmp_path / "no-games"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+NEEDS = {"suites.md": needs_browser}
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(p, id=p.name, marks=NEEDS.get(p.name, ())) for p in PAGES if blocks(p, "python")]
+)
 def test_a_pages_examples_run_with_no_key_network_or_official_game(page, empty_folder, monkeypatch):
     module = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", module)

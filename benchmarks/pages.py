@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 
 import vista_gym
 from vista_agents import Harness
-from vista_gym.outputs.reports.breakdowns import CACHE
+from vista_gym.outputs import cache
 from vista_gym.suites.browser.chromium import FLAGS
 
 WORDS = ["the", "pad", "lights", "after", "blue", "flash", "so", "order", "matters", "next", "press", "left", "again"]
@@ -94,9 +94,10 @@ def main(root: Path) -> None:
         make_study(study)
     for made_earlier in ("replays", "comparisons"):
         shutil.rmtree(study / made_earlier, ignore_errors=True)
-    (study / CACHE).unlink(missing_ok=True)
+    (study / cache.FILE).unlink(missing_ok=True)
     timed("Report over 1,000 runs, no replays or usage", lambda: report(study, replays="none", usage="none"))
     made = timed("Report over 1,000 runs, by default", lambda: report(study))
+    timed("The same again", lambda: report(study))
     print(f"  replays and comparisons built: {len(list(study.glob('*s/*.html')))}")
     timed("Report over 1,000 runs, all usage", lambda: report(study, replays="none", usage="all"))
     timed("The same again", lambda: report(study, replays="none", usage="all"))

@@ -11,10 +11,10 @@ def command(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders, or folders that hold them.")],
     out: Annotated[Path | None, typer.Option(help="The folder to write in: DIR, or with several, ./report.")] = None,
     replays: Annotated[
-        str, typer.Option(help="Replays and comparisons to build: some (a few seconds' worth), all, none.")
+        str, typer.Option(help="Replays and comparisons to build: some (20,000 turns), all, none.")
     ] = "some",
     usage: Annotated[
-        str, typer.Option(help="Runs to read for their usage by level and tool: some, all, none.")
+        str, typer.Option(help="Runs to read for their usage by level and tool: some (50,000 actions), all, none.")
     ] = "some",
 ) -> None:
     """Compare runs: a table here, results.csv and report.html."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -58,15 +57,15 @@ class Breakdown(Record):
         return max((size.sent for size in self.context), default=None)
 
     @classmethod
-    def of(cls, run: RunFolder, turns: Sequence[Turn], usage: UsageTable, deadline: float = math.inf) -> Self:
-        """Read these turns' frames, or raise `TimeoutError` once `time.process_time` passes `deadline`."""
+    def of(cls, run: RunFolder, turns: Sequence[Turn], usage: UsageTable) -> Self:
+        """Work out the breakdown of these turns, which reads all of their frames."""
         return cls(
             levels=_levels(run.result, turns, usage.rows),
             requests=sum(bool(row.tokens) for row in usage.rows),
             context=context_sizes(usage.rows, len(turns) // CONTEXT_POINTS + 1),
             calls=dict(Counter(tool for row in usage.rows for tool in row.tools).most_common()),
             refused=+usage.refused,
-            repeats=None if find_suite(run.task.suite).questions else find_repeats(run.memory, turns, deadline),
+            repeats=None if find_suite(run.task.suite).questions else find_repeats(run.memory, turns),
         )
 
 

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
-import time
-import zlib
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -13,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from vista_agents.baselines.board import BLANK, StepCounters
-from vista_gym.memory.reader import Episode
+from vista_gym.memory.codec import deflate, inflate
+from vista_gym.memory.reader import Memory
 from vista_gym.memory.turn import Turn, to_json
 from vista_gym.runs.records import Record
 
@@ -37,17 +35,12 @@ class Repeats(Record):
         return sum(last - first + 1 for first, last in self.stuck)
 
 
-def find_repeats(memory: Episode, turns: Sequence[Turn], deadline: float = math.inf) -> Repeats:
-    """Read every frame of these turns, or raise `TimeoutError` once `time.process_time` passes `deadline`."""
-
-    def each_turns_frames() -> Iterator[tuple[Any, ...]]:
-        for turn in turns:
-            if time.process_time() > deadline:
-                raise TimeoutError("The run's frames took too long to read.")
-            yield memory.frames(turn.turn)
-
+def find_repeats(memory: Memory, turns: Sequence[Turn]) -> Repeats:
+    """Read every frame of these turns, and count the actions that led nowhere."""
+    episodes = memory.episodes  # The memory itself would look up its latest episode again for each turn.
+    films = (episodes[-1].frames(turn.turn) for turn in turns)
     has_grids = bool(turns) and memory.settings["renderer"] is not None
-    states = _grid_states(turns, each_turns_frames()) if has_grids else _exact_states(each_turns_frames())
+    states = _grid_states(turns, films) if has_grids else _exact_states(films)
     seen: set[tuple[int | None, bytes]] = set()
     is_repeat, unchanged = [], 0
     for turn, (state, has_changed) in zip(turns, states, strict=True):
@@ -63,15 +56,17 @@ def _grid_states(turns: Sequence[Turn], films: Iterator[tuple[Any, ...]]) -> Ite
     """Each turn's digest, and whether any of its frames changed. Step counters would make every state look new."""
     counters, before, kept = StepCounters(), None, []
     for turn, frames in zip(turns, films, strict=True):
-        grids = np.array(frames, np.uint8)
-        changed = (grids != (grids[-1] if before is None else before)).any(axis=0)
-        if before is not None and (counters.hide(changed) == 1).any():
-            counters.learn(before, to_json(turn.game_action), grids[-1])
-        before = grids[-1]
-        kept.append(zlib.compress(before.tobytes() + changed.tobytes(), 1))
+        changed = np.zeros(BLANK.shape, np.uint8)
+        for frame in frames:
+            changed |= frame != (frames[-1] if before is None else before)
+        grid = np.asarray(frames[-1], np.uint8)
+        if before is not None and 1 in counters.hide(changed).tobytes():
+            counters.learn(before, to_json(turn.game_action), grid)
+        before = grid
+        kept.append(deflate(grid.tobytes() + changed.tobytes()))
     for packed in kept:  # Only now are all the counters known.
-        grid, changed = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(2, *BLANK.shape)
-        yield _digest(counters.hide(grid)), bool((counters.hide(changed) == 1).any())
+        grid, changed = counters.hide(np.frombuffer(inflate(packed), np.uint8).reshape(2, *BLANK.shape))
+        yield _digest(grid), 1 in changed.tobytes()
 
 
 def _exact_states(films: Iterator[tuple[Any, ...]]) -> Iterator[tuple[bytes, bool]]:

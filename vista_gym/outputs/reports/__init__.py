@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,20 +12,23 @@ from rich.console import Group
 
 from vista_agents.storage.files import write_file
 from vista_gym.names import unknown
+from vista_gym.outputs.cache import Cache
 from vista_gym.outputs.notebook import framed
 from vista_gym.outputs.reports import words
-from vista_gym.outputs.reports.breakdowns import read_breakdowns
 from vista_gym.outputs.reports.curves import draw_figures
 from vista_gym.outputs.reports.figures import Section, make_sections
 from vista_gym.outputs.reports.page import Contents, report_page
-from vista_gym.outputs.reports.replays import CHOICES, build_pages
+from vista_gym.outputs.reports.replays import build_pages
 from vista_gym.outputs.reports.results_csv import write_csv
 from vista_gym.outputs.reports.rows import Row, make_rows
 from vista_gym.outputs.reports.terminal import tables
+from vista_gym.outputs.reports.usage import read_breakdowns
 from vista_gym.outputs.viewer.pages import page_text, write_page
 from vista_gym.runs.finding import Source, as_paths, find_entries
 
 __all__ = ["Report", "report", "report_html"]
+
+CHOICES = ("some", "all", "none")
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,15 +64,16 @@ def report(
     replays: str = "some",
     usage: str = "some",
 ) -> Report:
-    """Report on every run in or under `folders`.
+    """Report on every run in or under `folders`. The same runs give the same report, on any machine.
 
     Args:
         folders: Run folders or `Run`s, or folders that hold runs.
         out: The folder for `report.html`, `results.csv` and `replays/`. By default the one given, or with several,
             `report` in the current folder.
-        replays: Which replays and comparisons to build: `all`, `none`, or `some`, which is as many as take a few
-            seconds. Those that are already there and up to date are always linked.
-        usage: Likewise, which runs to read in full, for their usage by level and by tool.
+        replays: Which replays and comparisons to link to: `all`, `none`, or `some`, which is as many as hold
+            20,000 turns.
+        usage: Which runs to read in full, for their usage by level and by tool: `all`, `none`, or `some`, which is
+            one game and seed after another until 50,000 actions are read.
     """
     _check_choice("replays", replays)
     _check_choice("usage", usage)
@@ -78,10 +83,12 @@ def report(
     if target.is_file() or target.suffix in (".html", ".csv"):
         raise ValueError(f"{target} names a file. Give the folder in which to write report.html and results.csv.")
 
-    links, faults = build_pages(rows, target, replays)
+    with contextlib.closing(Cache(target)) as cache:
+        links, faults = build_pages(rows, target, replays, cache)
+        breakdowns = read_breakdowns(rows, usage, cache)
     sections, notices = make_sections(rows), notices + faults
     figures = draw_figures(sections)
-    contents = Contents(target.resolve().name, sections, rows, notices, figures, *read_breakdowns(rows, target, usage))
+    contents = Contents(target.resolve().name, sections, rows, notices, figures, breakdowns)
     files = {target / link: svg for drawn in figures.values() for link, svg in drawn}
     for path, svg in files.items():
         write_file(path, svg.encode(errors="replace"))  # Its settings were blanked when they were stored.
@@ -105,7 +112,9 @@ def report_html(source: Report | Source | Iterable[Source], *, usage: str = "som
         return page_text(report_page(source._contents, None))
     rows, notices = _find_rows(paths := as_paths(source))
     sections, title = make_sections(rows), _default_folder(paths).resolve().name
-    contents = Contents(title, sections, rows, notices, draw_figures(sections), *read_breakdowns(rows, None, usage))
+    contents = Contents(
+        title, sections, rows, notices, draw_figures(sections), read_breakdowns(rows, usage, Cache(None))
+    )
     return page_text(report_page(contents, None))
 
 

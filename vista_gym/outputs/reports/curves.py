@@ -17,7 +17,7 @@ from vista_gym.outputs.conditions import make_labels
 from vista_gym.outputs.reports import plots
 from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.video import frame_image
-from vista_gym.outputs.viewer.pages import render_template
+from vista_gym.outputs.viewer.pages import TEMPLATES
 from vista_gym.runs.folder import RunFolder
 
 FOLDER = "figures"
@@ -91,9 +91,7 @@ def draw_figures(sections: Sequence[Section]) -> Figures:
             ]
             link = next(name for name in _numbered(stem) if name not in links)
             scores = [summary.score for line in curve.lines.values() for _, summary in line]
-            svg = render_template(
-                "vista_gym.outputs.reports",
-                "curve.svg",
+            svg = TEMPLATES.get_template("curve.svg").render(
                 curve=curve,
                 section=section,
                 colours={agent: agents.index(agent) for agent in curve.lines},

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 
-from vista_gym.outputs.breakdown import Breakdown
 from vista_gym.outputs.reports import plots, words
 from vista_gym.outputs.reports.curves import Figures
 from vista_gym.outputs.reports.figures import RESAMPLES, Section
-from vista_gym.outputs.reports.replays import Links, pair_runs
+from vista_gym.outputs.reports.replays import Links
 from vista_gym.outputs.reports.rows import Row
-from vista_gym.outputs.reports.usage import ConditionUsage
+from vista_gym.outputs.reports.usage import Breakdowns, ConditionUsage
 from vista_gym.outputs.viewer.pages import fill_page
 
 STACK_BELOW = 1100
@@ -30,9 +28,7 @@ class Contents:
     rows: Sequence[Row]
     notices: Sequence[str]
     figures: Figures
-    breakdowns: Mapping[Path, Breakdown]
-    unread: int
-    """The runs for whose breakdown there was no time."""
+    breakdowns: Breakdowns
 
 
 def report_page(contents: Contents, links: Links | None) -> Iterator[str]:
@@ -41,7 +37,6 @@ def report_page(contents: Contents, links: Links | None) -> Iterator[str]:
     results = [row.entry.result for row in rows if row.entry.result]
     conditions = dict.fromkeys(row.condition for row in rows if row.condition)
     return fill_page(
-        "vista_gym.outputs.reports",
         "report.html",
         ["browser.js", "report.js"],
         **vars(contents) | {"rows": sorted(rows, key=lambda row: row.entry.settled)},
@@ -52,8 +47,6 @@ def report_page(contents: Contents, links: Links | None) -> Iterator[str]:
         uncounted=sum(result.tokens is None for result in results),
         cost=sum(result.cost or 0 for result in results),
         unpriced=sum(result.cost is None for result in results),
-        unlinked=len(results) - len(links.replays) if links else 0,
-        uncompared=len(list(pair_runs(rows))) - len(links.comparisons) if links else 0,
         usage_of=lambda summary: ConditionUsage(summary, contents.breakdowns),
         search_words=_search_words,
         stack_below=STACK_BELOW,

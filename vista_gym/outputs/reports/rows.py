@@ -76,8 +76,8 @@ class Row:
 
     @cached_property
     def key(self) -> str:
-        """A short name that is this run's in every report."""
-        return sha256(bytes(self.entry.folder)).hexdigest()[:10]
+        """A short name that is the same wherever the report's runs are kept."""
+        return sha256(os.fsencode(self.name)).hexdigest()[:10]
 
     @cached_property
     def storage(self) -> int:

@@ -2,18 +2,57 @@
 
 from __future__ import annotations
 
+import json
+import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from vista_agents.tools.results import spread
 from vista_gym.outputs.breakdown import CONTEXT_POINTS, Breakdown, ContextSize, LevelUsage
+from vista_gym.outputs.cache import Cache, stamp_of
 from vista_gym.outputs.reports.figures import Summary
+from vista_gym.outputs.reports.rows import Row, natural
+from vista_gym.outputs.usage import usage_of
 from vista_gym.outputs.viewer.usage_panel import ContextPlot, plot_context
+from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Result
+
+MAX_ACTIONS = {"some": 50_000, "all": math.inf, "none": 0}
+"""For each choice of `usage`, the number of actions after which no further game and seed is read."""
+
+type Breakdowns = Mapping[Path, Breakdown | None]
+"""By folder, for the runs that were chosen to be read. A damaged run has `None`."""
+
+
+def read_breakdowns(rows: Sequence[Row], which: str, cache: Cache) -> Breakdowns:
+    """Read one game and seed after another, each whole, so that the conditions are measured on the same ones."""
+    played = sorted((row for row in rows if row.entry.result), key=lambda row: (row.entry.seed, natural(row.game)))
+    breakdowns, actions = {}, 0
+    for _, group in groupby(played, lambda row: (row.entry.seed, row.game)):
+        if actions >= MAX_ACTIONS[which]:
+            break
+        for row in group:
+            breakdowns[row.entry.folder] = _read_breakdown(row, cache)
+            actions += row.entry.result.actions if row.entry.result else 0
+    return breakdowns
+
+
+def _read_breakdown(row: Row, cache: Cache) -> Breakdown | None:
+    stamp = stamp_of(row.entry.folder)
+    if kept := cache.get(row.key, stamp):
+        return Breakdown.model_validate(json.loads(kept))
+    try:
+        with RunFolder(row.entry.folder) as run:
+            breakdown = Breakdown.of(run, turns := run.turns, usage_of(run, turns))
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    cache.put(row.key, stamp, json.dumps(breakdown.model_dump()))
+    return breakdown
 
 
 class MeanLevel(NamedTuple):
@@ -32,14 +71,16 @@ class MeanLevel(NamedTuple):
 class ConditionUsage:
     """Sums over the condition's runs that have a breakdown. The share of cache reads is of all its runs."""
 
-    def __init__(self, summary: Summary, breakdowns: Mapping[Path, Breakdown]) -> None:
+    def __init__(self, summary: Summary, breakdowns: Breakdowns) -> None:
         self.summary = summary
         results = {row.entry.folder: row.entry.result for row in summary.rows if row.entry.result}
         self.runs = len(results)
-        self.read = [breakdowns[folder] for folder in results if folder in breakdowns]
+        self.left_out = len(results.keys() - breakdowns.keys())
+        read = [(result, each) for folder, result in results.items() if (each := breakdowns.get(folder))]
+        self.read = [each for _, each in read]
         self.input_tokens = _sum(result.input_tokens for result in results.values())
         self.cache_read_tokens = _sum(result.cache_read_tokens for result in results.values())
-        self.mean_context = _mean_context([(results[f], breakdowns[f]) for f in results if f in breakdowns])
+        self.mean_context = _mean_context(read)
         self.largest_context = max(filter(None, (each.largest_context for each in self.read)), default=None)
         self.calls = dict(sum((Counter(each.calls) for each in self.read), Counter[str]()).most_common())
         self.refused = sum((Counter(each.refused) for each in self.read), Counter[str]())

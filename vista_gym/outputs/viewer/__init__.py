@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vista_gym.outputs.viewer.comparison import comparison_page
-from vista_gym.outputs.viewer.page import replay_page
+from vista_gym.outputs.viewer.packing import replay_page
 from vista_gym.outputs.viewer.pages import page_path, page_text, write_page
 from vista_gym.runs.finding import Source, as_paths
 from vista_gym.runs.folder import RunFolder
@@ -26,7 +26,7 @@ def view(
         renderer: Shows a grid game another way than the agent saw it.
         beside: Another run of the same game. The page then shows both, lined up by level.
     """
-    parts = _page(run, renderer, beside)
+    parts = run_page(run, beside, renderer)
     path = page_path(as_paths(run)[0] if out is None else out, "replay.html" if beside is None else "comparison.html")
     write_page(path, parts)
     return path
@@ -34,12 +34,15 @@ def view(
 
 def replay_html(run: Source, renderer: Any = None, *, beside: Source | None = None) -> str:
     """The page that `view` would write, as one string. It also works as the `srcdoc` of a sandboxed frame."""
-    return page_text(_page(run, renderer, beside))
+    return page_text(run_page(run, beside, renderer))
 
 
-def _page(run: Source, renderer: Any, beside: Source | None) -> Iterator[str]:
+def run_page(
+    run: Source, beside: Source | None = None, renderer: Any = None, *, report: str | None = None
+) -> Iterator[str]:
+    """The parts of a run's replay, or of its comparison with another. `report` is as for `replay_page`."""
     with RunFolder(as_paths(run)[0]) as first:
         if beside is None:
-            return replay_page(first, renderer)
+            return replay_page(first, renderer, report=report)
         with RunFolder(as_paths(beside)[0]) as second:
-            return comparison_page(first, second, renderer)
+            return comparison_page(first, second, renderer, report=report)

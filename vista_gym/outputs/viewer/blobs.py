@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import time
 import zlib
 from typing import Any
 
@@ -21,19 +20,13 @@ class PageFull(ValueError):
 
 
 class Blobs:
-    """Numbered pieces, as base64. Equal ones are kept once. `deadline` is on `time.process_time`.
+    """Numbered pieces, as base64, that take `room` bytes at most. Equal ones are kept once."""
 
-    `runs` is how many runs share the page, and so its room.
-    """
-
-    def __init__(self, deadline: float, runs: int = 1) -> None:
+    def __init__(self, room: int) -> None:
         self.numbers: dict[str, int] = {}
-        self.room = MAX_BYTES // runs
-        self._deadline = deadline
+        self.room = room
 
     def add(self, data: bytes) -> int:
-        if time.process_time() > self._deadline:
-            raise TimeoutError("The replay took too long to build.")
         text = base64.b64encode(data).decode()
         if text not in self.numbers:
             if len(text) > self.room:

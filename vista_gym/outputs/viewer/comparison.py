@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -12,10 +11,8 @@ import numpy as np
 
 from vista_gym.memory.turn import Turn
 from vista_gym.outputs.conditions import assign_conditions
-from vista_gym.outputs.viewer.packing import game_name, pack_run
-from vista_gym.outputs.viewer.page import PACKAGE, SCRIPTS
+from vista_gym.outputs.viewer.packing import SCRIPTS, game_name, pack_run
 from vista_gym.outputs.viewer.pages import fill_page
-from vista_gym.outputs.viewer.stamps import stamp_of
 from vista_gym.outputs.viewer.turns import game_move
 from vista_gym.runs.finding import Entry
 from vista_gym.runs.folder import RunFolder
@@ -56,9 +53,9 @@ def first_difference(one: Sequence[Turn], other: Sequence[Turn]) -> int | None:
 
 
 def comparison_page(
-    first: RunFolder, second: RunFolder, renderer: Any = None, *, deadline: float = math.inf, report: str | None = None
+    first: RunFolder, second: RunFolder, renderer: Any = None, *, report: str | None = None
 ) -> Iterator[str]:
-    """The page's parts. `deadline` and `report` are as for `replay_page`."""
+    """The page's parts. `report` is as for `replay_page`."""
     runs = first, second
     if first.folder.resolve() == second.folder.resolve():
         raise ValueError(f"Both runs are {first.folder}. Give two runs of one game, or one run for its replay.")
@@ -67,16 +64,13 @@ def comparison_page(
             f"Only runs of one game can be lined up, but {first.folder} is of {game_name(first)} and {second.folder} "
             f"of {game_name(second)}."
         )
-    stamp = stamp_of(first.folder, second.folder) if renderer is None else ""
-    sides = [pack_run(run, renderer, deadline, runs_on_page=2) for run in runs]
+    sides = [pack_run(run, renderer, runs_on_page=2) for run in runs]
     ours, theirs = (side.turns for side in sides)
     levels = line_up(ours, theirs)
     shared_turns = min(len(ours), len(theirs))
     return fill_page(
-        PACKAGE,
         "comparison.html",
         (*SCRIPTS, "comparison.js"),
-        stamp=stamp,
         sides=sides,
         names=_names(first, second),
         levels=levels,

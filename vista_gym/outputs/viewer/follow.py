@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vista_gym.memory.store import MANIFEST
-from vista_gym.outputs.viewer.page import replay_page
+from vista_gym.outputs.cache import stamp_of
+from vista_gym.outputs.viewer.packing import replay_page
 from vista_gym.outputs.viewer.pages import page_text
-from vista_gym.outputs.viewer.stamps import stamp_of
 from vista_gym.runs.folder import RECORD_FILES, RESULT, WAL, RunFolder
 
 POLL_SECONDS = 0.25

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from vista_gym.outputs.viewer import blobs as limits
 from vista_gym.outputs.viewer.blobs import Blobs, PageFull
 from vista_gym.outputs.viewer.cards import TURNS_PER_BLOB, Cards
 from vista_gym.outputs.viewer.frames import pack_grids, pack_stills
+from vista_gym.outputs.viewer.pages import fill_page
 from vista_gym.outputs.viewer.painters import Painter
 from vista_gym.outputs.viewer.turns import describe_turns, game_marks
 from vista_gym.outputs.viewer.usage_panel import UsagePanel
@@ -22,6 +23,9 @@ from vista_gym.runs.records import Result
 from vista_gym.suites.record import mean_of_repeats
 from vista_gym.suites.registry import find_suite
 from vista_renderers import is_lossless
+
+SCRIPTS = ("browser.js", "film.js", "painters.js", "screen.js", "timeline.js", "cards.js", "player.js")
+"""What a replay and a comparison share."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,8 @@ def game_name(run: RunFolder) -> str:
     return find_suite(run.task.suite).game_name(run.task.name, run.settings.env_args, run.settings.seed)
 
 
-def pack_run(run: RunFolder, renderer: Any, deadline: float, *, runs_on_page: int = 1) -> PackedRun:
-    """Read and pack a run, or raise `TimeoutError` once `time.process_time` passes `deadline`."""
+def pack_run(run: RunFolder, renderer: Any, *, runs_on_page: int = 1) -> PackedRun:
+    """Read a run, and pack it into its share of a page."""
     notices = [] if renderer is None else ["This is drawn by another renderer than the agent's."]
     if not len(run.memory):
         raise ValueError(f"{run.folder} has no frame yet: its run stopped before the game began.")
@@ -72,16 +76,16 @@ def pack_run(run: RunFolder, renderer: Any, deadline: float, *, runs_on_page: in
         notices = notices or ["The agent's renderer is not installed here, so this is the standard picture."]
         renderer = renderer or "image"
     try:
-        return _pack(run, renderer, notices, Blobs(deadline, runs_on_page), deadline)
+        return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page))
     except PageFull:
         if renderer is not None or run.memory.renderer is None or is_lossless(run.memory.renderer):
             raise
         # Noise does not compress, so a long run's pictures fit on no page.
         notices = ["The agent's pictures are too large for one page, so this is the standard, undamaged picture."]
-        return _pack(run, "image", notices, Blobs(deadline, runs_on_page), deadline)
+        return _pack(run, "image", notices, Blobs(limits.MAX_BYTES // runs_on_page))
 
 
-def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs, deadline: float) -> PackedRun:
+def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs) -> PackedRun:
     as_seen, turns = renderer is None, run.memory.history()
     with Memory.open(run.folder, renderer) as memory:
         cards = Cards(run.transcript, turns[-1].turn, blobs)
@@ -96,7 +100,7 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs, deadl
     if cards.skipped:
         notices.append(f"Lines of the transcript that cannot be read are left out: {cards.skipped:,}.")
     try:
-        usage = UsagePanel(run, turns, deadline)
+        usage = UsagePanel(run, turns)
     except ValueError as error:  # The frames and the model's words are still worth seeing.
         usage = None
         notices.append(f"The usage is left out. {error}")
@@ -113,3 +117,16 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs, deadl
         "asSeen": as_seen,
     }
     return PackedRun(run, turns, run.result, blobs, blobs.json(index), usage, notices, bool(cards.notes))
+
+
+def replay_page(
+    run: RunFolder, renderer: Any = None, *, report: str | None = None, live: str | None = None
+) -> Iterator[str]:
+    """The parts of a run's replay.
+
+    Args:
+        report: The address of the run's place in a report, to link to.
+        live: The version of a page that asks its server for the next one, or `""` for the last version.
+    """
+    scripts = (*SCRIPTS, "replay.js", *["follow.js"] * bool(live))
+    return fill_page("replay.html", scripts, packed=pack_run(run, renderer), report=report, live=live)

@@ -6,7 +6,6 @@ import base64
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,30 +15,22 @@ from vista_agents.storage.files import replacing
 from vista_gym.outputs.repeats import STUCK_ACTIONS
 from vista_gym.outputs.viewer import axes, formats
 
-
-@cache
-def _templates(package: str) -> jinja2.Environment:
-    loader = jinja2.ChoiceLoader(
-        [jinja2.PackageLoader(name, "assets") for name in (package, "vista_gym.outputs.viewer")]
-    )
-    templates = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.globals.update(formats=formats, axes=axes, stuck_actions=STUCK_ACTIONS)
-    return templates
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader([Path(__file__).parents[1] / name / "assets" for name in ("viewer", "reports")]),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+"""The files in the viewer's and the report's `assets`. Every value that fills one is escaped."""
+TEMPLATES.globals.update(formats=formats, axes=axes, stuck_actions=STUCK_ACTIONS)
 
 
-def render_template(package: str, template: str, **values: Any) -> str:
-    """Fill a template of the package's `assets`, with every value escaped."""
-    return _templates(package).get_template(template).render(**values)
-
-
-def fill_page(package: str, template: str, scripts: Sequence[str], **values: Any) -> Iterator[str]:
-    """Fill a template of the package's `assets`, in parts. The page may run those scripts and no other."""
-    templates = _templates(package)
-    script = "".join(templates.get_template(name).render() + "\n" for name in scripts)
+def fill_page(template: str, scripts: Sequence[str], **values: Any) -> Iterator[str]:
+    """Fill one of the templates, in parts. The page may run those scripts and no other."""
+    script = "".join(TEMPLATES.get_template(name).render() + "\n" for name in scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return templates.get_template(template).generate(script=script, script_digest=digest, **values)
+    return TEMPLATES.get_template(template).generate(script=script, script_digest=digest, **values)
 
 
 def page_path(out: str | os.PathLike[str], name: str) -> Path:

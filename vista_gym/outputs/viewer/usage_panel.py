@@ -52,9 +52,9 @@ def plot_context(sizes: Sequence[ContextSize]) -> ContextPlot | None:
 class UsagePanel:
     """A run's usage as its page shows it."""
 
-    def __init__(self, run: RunFolder, turns: Sequence[Turn], deadline: float) -> None:
+    def __init__(self, run: RunFolder, turns: Sequence[Turn]) -> None:
         table = usage_of(run, turns)
-        self.breakdown = Breakdown.of(run, turns, table, deadline)
+        self.breakdown = Breakdown.of(run, turns, table)
         self._rows, self._turns, self._result = table.rows, turns, run.result
 
     def longest_stretches(self) -> list[Stretch]:

@@ -1,8 +1,10 @@
 """Finding runs, and what is written about them."""
 
 import io
+import itertools
 import re
 import shutil
+import time
 
 import pytest
 from rich.console import Console
@@ -105,7 +107,8 @@ def test_replays_are_reused_until_the_run_changes_and_never_linked_when_stale(tm
     play(tmp_path / "run", 9, max_actions=3)
     (link,) = links(report(tmp_path))
     built = (tmp_path / link).stat().st_mtime_ns
-    assert links(report(tmp_path)) == links(report(tmp_path, replays="none")) == {link}
+    assert links(report(tmp_path, replays="none")) == set()
+    assert links(report(tmp_path)) == {link}
     assert (tmp_path / link).stat().st_mtime_ns == built
     play(tmp_path / "run", 9, max_actions=6)
     assert links(report(tmp_path, replays="none")) == set()
@@ -113,14 +116,55 @@ def test_replays_are_reused_until_the_run_changes_and_never_linked_when_stale(tm
     assert (tmp_path / link).stat().st_mtime_ns > built
 
 
-@pytest.mark.parametrize("limit", ["START_SECONDS", "PAGE_SECONDS"])
-def test_by_default_replays_are_bounded_and_no_link_is_dead(tmp_path, monkeypatch, limit):
+def test_a_page_that_was_damaged_is_built_again(tmp_path):
+    play(tmp_path / "run", 2)
+    (link,) = links(report(tmp_path))
+    whole = (tmp_path / link).read_bytes()
+    (tmp_path / link).write_bytes(whole[:-500])
+    assert links(report(tmp_path)) == {link}
+    assert (tmp_path / link).read_bytes() == whole
+
+
+def test_by_default_replays_are_bounded_and_no_link_is_dead(tmp_path, monkeypatch):
     play(tmp_path / "a", 2)
     shutil.copytree(tmp_path / "a", tmp_path / "sub" / "a")
-    monkeypatch.setattr(replays, limit, -1)
-    assert links(made := report(tmp_path)) == set()
-    assert "--replays all" in made.path.read_text("utf-8")
+    monkeypatch.setitem(replays.MAX_TURNS, "some", replays.PAGE_TURNS + 2)
+    assert len(chosen := links(made := report(tmp_path))) == 1
+    assert "Not built: 1 replay. Add <code>--replays all" in made.path.read_text("utf-8")
     assert [(tmp_path / link).is_file() for link in links(report(tmp_path, replays="all"))] == [True, True]
+    assert links(report(tmp_path)) == chosen
+
+
+def test_a_run_with_too_many_stills_for_the_default_leaves_the_room_to_the_others(tmp_path, monkeypatch):
+    vista_gym.run("gen-slide", "random", tmp_path / "noisy", renderer={"name": "degrade", "noise": 9}, max_actions=2)
+    play(tmp_path / "plain", 2)
+    monkeypatch.setitem(replays.MAX_TURNS, "some", replays.PAGE_TURNS + 10)
+    assert [link.split("-")[0] for link in links(report(tmp_path))] == ["replays/plain"]
+
+
+def test_the_same_runs_give_the_same_pages_in_any_place_at_any_speed_and_whatever_is_cached(tmp_path, monkeypatch):
+    def pages(folder):
+        report(folder)
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.html")}
+
+    play(tmp_path / "here" / "runs" / "a", 2)
+    play(tmp_path / "here" / "runs" / "b", 7, label="longer")
+    there = shutil.copytree(tmp_path / "here" / "runs", tmp_path / "there" / "runs", copy_function=shutil.copy)
+    first = pages(tmp_path / "here" / "runs")
+    assert len(first) == 4
+    for clock in ("process_time", "monotonic", "perf_counter"):
+        monkeypatch.setattr(time, clock, itertools.count(step=1000).__next__)
+    assert pages(there) == pages(there) == first
+
+
+def test_a_report_elsewhere_writes_nothing_among_the_runs(tmp_path):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in (tmp_path / "runs").rglob("*")}
+
+    play(tmp_path / "runs" / "a", 2)
+    before = files()
+    assert len(links(report(tmp_path / "runs", tmp_path / "out"))) == 1
+    assert files() == before
 
 
 def test_a_damaged_memory_costs_its_replay_and_not_the_report(tmp_path):
@@ -128,6 +172,7 @@ def test_a_damaged_memory_costs_its_replay_and_not_the_report(tmp_path):
     made = report(tmp_path)
     assert links(made) == set()
     assert "run has no replay" in printed(made)
+    assert "--replays all" not in made.path.read_text("utf-8")
 
 
 @pytest.mark.parametrize("width", [50, 80, 100])

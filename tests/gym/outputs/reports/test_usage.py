@@ -1,6 +1,7 @@
 """What a report says of where each condition's effort went, and the pairs of runs that it links."""
 
 import io
+import os
 import re
 
 import pytest
@@ -11,7 +12,8 @@ from tests.support.pages import Script, write_run
 from tests.support.players import solution
 from tests.support.toys import Follower
 from vista_gym import report
-from vista_gym.outputs.reports import breakdowns, report_html
+from vista_gym.outputs import cache
+from vista_gym.outputs.reports import report_html, usage
 
 WIN = solution("gen-slide")
 
@@ -54,19 +56,40 @@ def test_refused_calls_are_counted_by_tool(tmp_path):
     assert re.search(r">play</th><td>3</td>(?s:.*?)<td>1</td></tr>", page)
 
 
-def test_runs_that_there_was_no_time_to_read_are_named_and_what_was_read_is_kept(tmp_path, monkeypatch):
-    def totals(**options):
-        page = report(tmp_path, replays="none", **options).path.read_text("utf-8")
-        return cells(page, "totals")[0]["runs read"], cells(page, "totals")[0]["while stuck"], "--usage all" in page
+def totals_of(folder, **options):
+    page = report(folder, replays="none", **options).path.read_text("utf-8")
+    return [(row["runs read"], row["while stuck"]) for row in cells(page, "totals")], "--usage all" in page
 
-    play(tmp_path / "a", WIN, max_actions=2)
-    monkeypatch.setattr(breakdowns, "START_SECONDS", -1)
-    assert totals() == ("0 of 1", "unknown", True)
-    assert totals(usage="all") == totals() == totals(usage="none") == ("1 of 1", "0%", False)
-    play(tmp_path / "a", WIN, max_actions=3)
-    assert totals() == ("0 of 1", "unknown", True)
-    (tmp_path / breakdowns.CACHE).write_text("{")
-    assert totals(usage="all") == ("1 of 1", "0%", False)
+
+def test_the_choice_of_usage_alone_decides_which_runs_are_read(tmp_path, monkeypatch):
+    for seed, actions in enumerate([WIN[:2], [(0, 0, 0)] * 18]):
+        for renderer in ("grid", "text"):
+            play(tmp_path / f"{renderer}{seed}", actions, seed, renderer=renderer)
+    monkeypatch.setitem(usage.MAX_ACTIONS, "some", 1)
+    for _ in ("cold", "warm"):
+        assert totals_of(tmp_path, usage="none") == ([("0 of 2", "unknown")] * 2, True)
+        assert totals_of(tmp_path) == ([("1 of 2", "0%")] * 2, True)
+        assert totals_of(tmp_path, usage="all") == ([("2 of 2", "90%")] * 2, False)
+
+
+def test_a_breakdown_is_kept_but_never_trusted_once_it_is_stale_or_damaged(tmp_path, monkeypatch):
+    play(tmp_path / "a", [(0, 0, 0)] * 10, max_actions=9)
+    assert totals_of(tmp_path) == ([("1 of 1", "0%")], False)
+    play(tmp_path / "a", [(0, 0, 0)] * 10, max_actions=10)
+    assert totals_of(tmp_path) == (right := ([("1 of 1", "100%")], False))
+    kept = (tmp_path / cache.FILE).read_text()
+    assert "[[1, 10]]" in kept
+    for damaged in ("{", "[]", kept.replace("[[1, 10]]", "[[1, 5]]")):
+        (tmp_path / cache.FILE).write_text(damaged)
+        assert totals_of(tmp_path) == right
+    with monkeypatch.context() as patch:
+        patch.delattr(usage.Breakdown, "of")
+        assert totals_of(tmp_path) == right
+
+    before = (transcript := tmp_path / "a" / "transcript.jsonl").stat()
+    transcript.write_bytes(transcript.read_bytes().replace(b'"usage":', b'"usagx":'))
+    os.utime(transcript, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert totals_of(tmp_path) == ([("0 of 1", "unknown")], False)
 
 
 def test_score_is_plotted_against_only_what_is_known(tmp_path):

@@ -6,12 +6,14 @@ import gymnasium as gym
 import imageio.v3 as imageio
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import vista_gym
 from tests.support.players import solution
 from tests.support.shared import DATA, GAMES_DIR, load_trace, needs_games, needs_shared
 from tests.support.toys import Follower, same_frames
 from vista_gym import Run, export, import_recording, run, verify
+from vista_gym.cli import build_app
 from vista_gym.memory import codec
 from vista_gym.outputs import video as video_export
 from vista_gym.outputs.recordings import lines
@@ -66,6 +68,7 @@ def test_a_recording_imports_however_it_was_saved(events, tmp_path):
         ({"action_input": {"id": 6, "data": {"x": 64, "y": 0}}}, "x is 64"),
         ({"action_input": None}, "no action_input"),
         ({"levels_completed": 3}, "3 levels are completed"),
+        ({"state": "WIN"}, "the game is won, but it is not"),
         ({"guid": "another"}, "second play"),
         ({"full_reset": True}, "second play"),
     ],
@@ -85,6 +88,61 @@ def test_a_file_that_is_no_recording_says_so(tmp_path, monkeypatch, content, say
     (tmp_path / "in.jsonl").write_bytes(content)
     with pytest.raises(ValueError, match=says):
         import_recording(tmp_path / "in.jsonl", tmp_path / "run")
+
+
+@pytest.fixture(scope="module")
+def won(played):
+    return [json.loads(line) for line in export(played, played.parent / "won.jsonl").read_text().splitlines()]
+
+
+def keeping(events, *names):
+    kept = {"game_id", "action_input", *names}
+    return [{**event, "data": {k: v for k, v in event["data"].items() if k in kept}} for event in events]
+
+
+FORMS = pytest.mark.parametrize(
+    "names",
+    [(), ("state",), ("frame",), ("frame", "state", "levels_completed", "full_reset", "guid")],
+    ids=["actions", "states", "frames", "whole"],
+)
+
+
+@FORMS
+@pytest.mark.parametrize(
+    ("after", "says"),
+    [
+        ([], ""),
+        ([0], "Left out: 1 action after the win on line {}."),
+        ([-1, -1], "Left out: 2 actions after the win on line {}."),
+        ([0, 2, 2], "Left out: 3 actions after the win on line {}. To import the play that follows, pass --play 2."),
+    ],
+    ids=["nothing", "reset", "strays", "reset and strays"],
+)
+def test_what_follows_the_win_is_left_out_and_named(played, won, tmp_path, names, after, says):
+    path, says = save(tmp_path, keeping([*won, *(won[i] for i in after)], *names)), says.format(len(won))
+    done = CliRunner().invoke(build_app(), ["import", str(path), "--out", str(tmp_path / "run")])
+    assert (done.exit_code, done.output.splitlines()[1:]) == (0, [says] * bool(says))
+    with Run.open(tmp_path / "run") as copy:
+        assert (copy.result.score, copy.result.actions) == (Run.open(played).result.score, len(MESSY))
+        assert (copy.result.end_reason, copy.result.detail) == ("win", says)
+        assert [event["text"] for event in copy.transcript.events("log")] == [says] * bool(says)
+    assert verify(tmp_path / "run")
+
+
+@FORMS
+def test_play_chooses_among_plays_that_end_in_a_win(won, tmp_path, names):
+    again = [{"data": event["data"]} for event in won]  # Only a file's first line has the seed.
+    path = save(tmp_path, keeping([*won, *again, *again[:3]], *names))
+    results = [import_recording(path, tmp_path / str(play), play=play).result for play in (1, 2, 3)]
+    assert [(r.won, r.actions, r.detail) for r in results] == [(True, len(MESSY), "")] * 2 + [(False, 2, "")]
+    for play in (0, 4):
+        with pytest.raises(ValueError, match=f"no play {play}"):
+            import_recording(path, tmp_path / "none", play=play)
+
+
+def test_a_game_that_goes_on_after_our_win_is_refused(won, tmp_path):
+    with pytest.raises(ValueError, match=f"line {len(won) + 1}: the game has been won already"):
+        import_recording(save(tmp_path, [*won, won[2]]), tmp_path / "run")
 
 
 def test_import_and_export_overwrite_no_run(played, events, tmp_path):

@@ -28,6 +28,7 @@ class Line:
     guid: str | None
     seed: int | None
     full_reset: bool
+    state: str | None
     levels_completed: int | None
     last_frame: Grid | None
 
@@ -73,6 +74,7 @@ def _parse(number: int, event: Any) -> Line | None:
         data.get("guid"),
         None if seed is None else _integer("seed", seed, 2**128),
         data.get("full_reset") is True,
+        data.get("state"),
         None if done is None else _integer("levels_completed", done, 255),
         _last_frame(data["frame"]) if data.get("frame") else None,
     )

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import re
 import tempfile
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import chain, dropwhile, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
+from vista_agents.base import BaseAgent
 from vista_agents.protocols import Context
 from vista_gym.arc.controls import ACTION_NAMES
 from vista_gym.arc.engine import CLICK, RESET
@@ -21,9 +24,23 @@ from vista_gym.arc.env import ArcEnv
 from vista_gym.arc.files import Folder, find_game, split_game_id, version_argument
 from vista_gym.outputs.recordings.lines import Line, read_lines
 from vista_gym.outputs.run import Run
+from vista_gym.outputs.viewer import formats
+from vista_gym.runs.folder import RESULT
 from vista_gym.runs.runner import run
 
 MAX_ACTIONS = 1_000_000
+
+
+class Step(NamedTuple):
+    """A line's place in the recording."""
+
+    line: Line
+    play: int
+    """Which play it belongs to, from 1."""
+    opens: bool
+    """Whether it is the RESET that opens that play, and so costs nothing."""
+    seed: int
+    """The user's, or else the latest that the recording has given, or else 0."""
 
 
 def import_recording(
@@ -38,8 +55,8 @@ def import_recording(
 ) -> Run:
     """Play a recording's actions on the game, checking each turn's last frame, and keep the result as a new run.
 
-    So the score is the game's own, and a recording without frames gets them. A recording that is refused leaves
-    nothing behind.
+    So the score is the game's own, and a recording without frames gets them. The run ends at the win: its result's
+    `detail` says what was left out after that. A recording that is refused leaves nothing behind.
 
     Args:
         game: The game, such as `ls20`, if the recording names none. `ls20-9607627b` also overrides its version.
@@ -50,47 +67,60 @@ def import_recording(
     path, folder = Path(path).expanduser(), Path(folder).expanduser()
     if folder.exists() and any(folder.iterdir()):
         raise FileExistsError(f"{folder} is not empty. Import into a new folder.")
-    lines = _lines_of_play(path, play)
-    first, opening = next(lines, (None, False))
-    if first is None:
+    arguments_for = cache(lambda game_id: _game_arguments(path, game_id, game, games_dir))
+    steps = _number_plays(path, play or 0, arguments_for, seed)
+    steps = dropwhile(lambda step: play is not None and step.play < play, steps)
+    steps = takewhile(lambda step: play in (None, step.play), steps)
+    if (first := next(steps, None)) is None:
         problem = "no action, so it is not an ARC-AGI-3 recording" if play is None else f"no play {play}"
         raise ValueError(f"{path} holds {problem}.")
-    env_args = _game_arguments(path, first.game_id, game, games_dir)
+    env_args = arguments_for(first.line.game_id)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".import-") as scratch:
         result = run(
             "vista/arc3-v0",
-            Recorded(path, chain([(first, opening)], lines)),
+            agent := Recorded(path, chain([first], steps)),
             Path(scratch, "run"),
             renderer=renderer,
-            seed=(first.seed or 0) if seed is None else seed,
+            seed=first.seed,
             env_args=env_args,
             max_actions=MAX_ACTIONS,
         )
         if not result.final:
             raise ValueError(f"{path} could not be played: {result.detail}")
+        if agent.left_out:
+            result.ended(result.end_reason, agent.left_out, final=True).write(Path(scratch, "run", RESULT))
         if folder.exists():
             folder.rmdir()
         Path(scratch, "run").rename(folder)
     return Run.open(folder)
 
 
-def _lines_of_play(path: Path, wanted: int | None) -> Iterator[tuple[Line, bool]]:
-    """The lines of one play, each with whether it opens the game. With no play named, a second one is refused."""
-    play, started, guid = 1, False, None
-    for i, line in enumerate(read_lines(path)):
-        new_game = line.full_reset or bool(guid and line.guid and line.guid != guid)
-        if started and new_game:
-            play, started = play + 1, False
-        # A play opens with a RESET. Some clients send it twice, and the game flags the second as a full reset too.
-        opening = not started and line.action[0] == RESET and (i == 0 or new_game)
-        started, guid = started or not opening, line.guid or guid
-        if play == (1 if wanted is None else wanted):
-            yield line, opening
-        elif wanted is None and started:
-            raise _line_error(path, line, "this is a second play, and a run holds one. Choose one, as in --play 1")
-        elif wanted is not None and play > wanted:
-            return
+def _number_plays(
+    path: Path, wanted: int, arguments_for: Callable[[str | None], dict[str, Any]], given_seed: int | None
+) -> Iterator[Step]:
+    """Each line with its play. A new one begins at a full reset, at another `guid`, and at a RESET after a win.
+
+    Where the lines do not give the game's state, the plays up to the `wanted` one are played to find their wins.
+    """
+    play, started, won, guid, game, seed = 1, False, False, None, None, given_seed or 0
+    with contextlib.ExitStack() as games:
+        for i, line in enumerate(read_lines(path)):
+            is_reset = line.action[0] == RESET
+            new_game = line.full_reset or bool(guid and line.guid and line.guid != guid) or (won and is_reset)
+            if started and new_game:
+                play, started, won, game = play + 1, False, False, None
+            # A play opens with a RESET. Some clients send it twice, and the game flags the second as a full reset too.
+            opens = not started and is_reset and (i == 0 or new_game)
+            started, guid, won = started or not opens, line.guid or guid, won or line.state == "WIN"
+            if given_seed is None and line.seed is not None:
+                seed = line.seed
+            if play <= wanted and line.state is None and not won:
+                if game is None:
+                    game = games.enter_context(ArcEnv(**arguments_for(line.game_id), renderer="grid"))
+                    game.reset(seed=seed)
+                won = not opens and game.step(line.action)[4]["state"] == "WIN"
+            yield Step(line, play, opens, seed)
 
 
 def _game_arguments(path: Path, recorded: str | None, given: str | None, games_dir: Folder | None) -> dict[str, Any]:
@@ -115,24 +145,27 @@ def _game_arguments(path: Path, recorded: str | None, given: str | None, games_d
     return {key: value for key, value in arguments.items() if value is not None}
 
 
-class Recorded:
+class Recorded(BaseAgent):
     """The agent that takes a recording's actions, and raises where the game disagrees with the recording."""
 
     short_name = "recording"
 
-    def __init__(self, path: Path, lines: Iterator[tuple[Line, bool]]) -> None:
-        self._path, self._lines = path, lines
+    def __init__(self, path: Path, steps: Iterator[Step]) -> None:
+        self.settings = {"path": path}
+        self.left_out = ""
+        """A sentence on the actions that follow the win, if there are any."""
+        self._path, self._steps = path, steps
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
-        restarted = False
-        for line, opening in self._lines:
-            state, is_reset = context.info["state"], line.action[0] == RESET
-            if state == "WIN":
-                if not is_reset and (restarted or line.last_frame is not None):
-                    raise _line_error(self._path, line, "the game has been won already. Cut the file before this line")
-                restarted = restarted or is_reset
-                continue
-            if not opening:
+        own_play = None
+        for line, play, opens, _ in self._steps:
+            state, is_reset, own_play = context.info["state"], line.action[0] == RESET, own_play or play
+            if play != own_play:
+                if opens:
+                    continue
+                problem = "this is a second play, and a run holds one. Choose one, as in --play 1"
+                raise _line_error(self._path, line, problem)
+            if not opens:
                 env.step(line.action)
             if state == "GAME_OVER" and not is_reset and line.last_frame is None:
                 continue  # arcengine ignores this action, and answers with no frame and no levels completed.
@@ -141,6 +174,27 @@ class Recorded:
             if line.levels_completed not in (None, done := context.info["levels_completed"]):
                 problem = f"it says {line.levels_completed} levels are completed, but the game says {done}"
                 raise _line_error(self._path, line, problem)
+            if context.info["state"] == "WIN":
+                self._leave_out_the_rest(line, play, context)
+                return
+            if line.state == "WIN":
+                problem = "it says that the game is won, but it is not. It may be from another version or --seed"
+                raise _line_error(self._path, line, problem)
+
+    def _leave_out_the_rest(self, win: Line, own_play: int, context: Context) -> None:
+        """Count the actions after the win. Until the game is started again, none may have changed the frame."""
+        count, restarted, has_next_play = 0, False, False
+        for line, play, *_ in self._steps:
+            is_reset, frame = line.action[0] == RESET, line.last_frame
+            count, restarted = count + 1, restarted or is_reset or play != own_play
+            has_next_play |= restarted and not is_reset
+            if not (restarted or frame is None or np.array_equal(frame, context.info["frames"][-1])):
+                raise _line_error(self._path, line, "the game has been won already. Cut the file before this line")
+        if count:
+            self.left_out = f"Left out: {formats.count(count, 'action')} after the win on line {win.number:,}."
+            if has_next_play:
+                self.left_out += f" To import the play that follows, pass --play {own_play + 1}."
+            context.log(self.left_out)
 
 
 def _line_error(path: Path, line: Line, problem: str) -> ValueError:

@@ -115,7 +115,7 @@ def _thumbnails(curve: Curve) -> dict[float, str]:
     thumbnails = {}
     for value in spread(curve.values, MAX_THUMBNAILS):
         rows = [row for line in curve.lines.values() for at, summary in line if at == value for row in summary.rows]
-        row = min((row for row in rows if row.entry.played), key=lambda row: (row.game, row.entry.seed or 0))
+        row = min(rows, key=lambda row: (not row.entry.played, row.game, row.entry.seed or 0))
         try:
             with RunFolder(row.entry.folder) as run:
                 picture = frame_image(run.memory, 0, -1).convert("RGB")

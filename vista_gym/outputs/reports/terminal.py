@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vista_gym.outputs.reports import words
-from vista_gym.outputs.reports.figures import Section
+from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.reports.rows import Row
 
 GAP = 2
@@ -56,10 +56,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
         summaries = [summary for summary in section.summaries.values() if summary.score]
         yield _Table(
             ["by kind of question", *kinds],
-            (
-                [s.label, *(f"{s.kind_scores[k][0]:.0f}" if k in s.kind_scores else "" for k in kinds)]
-                for s in summaries
-            ),
+            ([s.label, *(_kind_score(s, kind) for kind in kinds)] for s in summaries),
         )
     if pairs := [pair for pair in section.pairs if pair.first is section.pairs[0].first]:
         yield _text(f"Each minus {pairs[0].first.label}, paired by {section.unit}", "bold")
@@ -78,6 +75,11 @@ def _section(section: Section) -> Iterator[RenderableType]:
         )
     yield from (_text(caution, "yellow") for caution in words.cautions(section))
     yield Text()
+
+
+def _kind_score(summary: Summary, kind: str) -> str:
+    score = summary.kind_scores.get(kind)
+    return f"{score[0]:.0f}{words.MARK * summary.provisional}" if score else ""
 
 
 class _Table:

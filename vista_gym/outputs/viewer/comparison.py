@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -110,5 +111,8 @@ def _names(*runs: RunFolder) -> list[str]:
     """What tells the runs apart: their conditions' labels, else their seeds, else their folders."""
     conditions = assign_conditions([Entry(run.folder, "unfinished", manifest=run.manifest) for run in runs])
     labels = [condition.label if condition else "" for condition in conditions]
-    choices = labels, [f"seed {run.settings.seed}" for run in runs]
-    return next((names for names in choices if len(set(names)) > 1), [run.folder.resolve().name for run in runs])
+    folders = [run.folder.resolve() for run in runs]
+    shared = len(os.path.commonprefix([folder.parts for folder in folders]))
+    paths = ["/".join(folder.parts[shared:]) for folder in folders]
+    choices = labels, [f"seed {run.settings.seed}" for run in runs], [folder.name for folder in folders], paths
+    return next(names for names in choices if len(set(names)) > 1)

@@ -94,6 +94,7 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs) -> Pa
             film = pack_grids(memory, turns, painter, blobs)
         else:
             film = pack_stills(memory, turns, painter, cards.shown, blobs)
+        has_grids = memory.renderer is not None
         lines = describe_turns(memory, turns, painter, as_seen=as_seen)
     if left_out := sum(stills.count(None) for stills in film.get("stills", ())):
         notices.append(f"{left_out:,} animation frames are left out, to keep to {limits.MAX_BYTES / 1e6:g} MB.")
@@ -115,6 +116,7 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs) -> Pa
         "chapters": cards.chapters,
         "fps": run.task.fps if 0 < run.task.fps < math.inf else 10,
         "asSeen": as_seen,
+        "hasGrids": has_grids,
     }
     return PackedRun(run, turns, run.result, blobs, blobs.json(index), usage, notices, bool(cards.notes))
 

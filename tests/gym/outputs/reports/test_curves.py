@@ -50,6 +50,14 @@ def test_a_curve_holds_every_other_setting_fixed(tmp_path):
     assert len(set(made.figures)) == 4
 
 
+def test_a_point_whose_runs_all_failed_before_acting_has_no_thumbnail(tmp_path):
+    write(tmp_path, {0: 90})
+    failed = {"final": False, "end_reason": "agent_error"}
+    write_run(tmp_path / "failed", "aa11", 0, renderer={"name": "degrade", "noise": 40}, result=failed)
+    (curve,) = find_curves(vista_gym.report(tmp_path, replays="none").sections[0])
+    assert points(curve) == {"explorer": [(0, 90), (40, 0)]}
+
+
 def test_an_axis_deep_in_a_renderer_gives_a_figure_with_each_points_own_view(tmp_path):
     view = {"name": "clutter", "renderer": {"name": "degrade", "noise": {"sweep": [0, 40]}}}
     study = {"games": "gen-slide", "renderers": [view], "agents": "random", "max_actions": 2}

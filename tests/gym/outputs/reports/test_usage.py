@@ -119,6 +119,14 @@ def test_the_probes_unreadable_answers_are_counted_everywhere(tmp_path):
     assert "could not be read, and count as wrong: 2 in" in console.file.getvalue()
 
 
+def test_the_terminal_marks_provisional_scores_by_kind_of_question(tmp_path):
+    vista_gym.run("vista/probe-v0", "reader", tmp_path, env_args={"questions": 3}, max_actions=2)
+    (tmp_path / "result.json").unlink()
+    console = Console(file=io.StringIO())
+    console.print(report(tmp_path, replays="none").table())
+    assert re.search(r"(?s)by kind of question.*\d†", console.file.getvalue())
+
+
 def test_the_terminal_has_each_condition_against_the_first_within_80_columns(tmp_path):
     for number in range(4):
         for game in "ab":

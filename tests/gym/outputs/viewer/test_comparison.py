@@ -57,3 +57,11 @@ def test_other_games_are_refused_and_other_seeds_are_flagged(tmp_path):
         vista_gym.view(tmp_path / "a", beside=tmp_path / "c")
     with pytest.raises(ValueError, match="Both runs are"):
         vista_gym.view(tmp_path / "a", beside=tmp_path / "a")
+
+
+def test_runs_that_differ_only_in_their_parent_folder_are_named_for_it(tmp_path):
+    runs = [tmp_path / parent / "run" for parent in ("mine", "theirs")]
+    for run in runs:
+        vista_gym.run("gen-slide", "random", run, max_actions=1)
+    page = replay_html(runs[0], beside=runs[1])
+    assert '<span class="first">mine/run</span>, then <span class="second">theirs/run</span>' in page

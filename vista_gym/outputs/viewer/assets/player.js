@@ -121,7 +121,7 @@ function makePlayer(course) {
   $("forward").addEventListener("click", keys.ArrowRight);
   $("play").addEventListener("click", playOrPause);
 
-  const player = { move, goTo, jumpTo, followAddress, place: () => place, redraw: () => move(place.at, place.frame, place.region) };
+  const player = { move, goTo, jumpTo, followAddress, redraw: () => move(place.at, place.frame, place.region) };
   return player;
 }
 
@@ -145,4 +145,4 @@ addEventListener("click", ({ target }) => usesMouse && target.closest("button, s
 $("speed").addEventListener("change", () => usesMouse && $("speed").blur());
 
 // How long a frame stays while playing. A grid game waits for the next action; other games run on.
-const pauseOf = (run, isLastFrame) => (isLastFrame && run.film.painters ? TURN_PAUSE : 1000 / run.fps);
+const pauseOf = (run, isLastFrame) => (isLastFrame && run.hasGrids ? TURN_PAUSE : 1000 / run.fps);

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple, Self
 
-from vista_gym.memory.turn import Turn
-from vista_gym.outputs.repeats import Repeats, find_repeats
+import numpy as np
+
+from vista_agents.baselines.board import BLANK, StepCounters
+from vista_gym.memory.codec import deflate, inflate
+from vista_gym.memory.reader import Memory
+from vista_gym.memory.turn import Turn, to_json
 from vista_gym.outputs.usage import UsageRow, UsageTable
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Record, Result
 from vista_gym.suites.registry import find_suite
 
 CONTEXT_POINTS = 100
+STUCK_ACTIONS = 10
+"""An agent is stuck while at least this many actions in a row lead only to states that it has seen."""
 
 
 class ContextSize(NamedTuple):
@@ -35,6 +43,22 @@ class LevelUsage(Record):
     tokens: int | None
     cost: float | None
     seconds: float | None
+
+
+class Repeats(Record):
+    """Counts of actions. A state is a level and a turn's last frame, less any step counter on a grid."""
+
+    actions: int
+    unchanged: int
+    """Those whose every frame was the same as the one before the action."""
+    seen_before: int
+    """Those that ended in a state that the run had been in. The unchanged ones are among them."""
+    stuck: tuple[tuple[int, int], ...]
+    """The first and last turn of each stretch."""
+
+    @property
+    def stuck_actions(self) -> int:
+        return sum(last - first + 1 for first, last in self.stuck)
 
 
 class Breakdown(Record):
@@ -65,7 +89,7 @@ class Breakdown(Record):
             context=context_sizes(usage.rows, len(turns) // CONTEXT_POINTS + 1),
             calls=dict(Counter(tool for row in usage.rows for tool in row.tools).most_common()),
             refused=+usage.refused,
-            repeats=None if find_suite(run.task.suite).questions else find_repeats(run.memory, turns),
+            repeats=None if find_suite(run.task.suite).questions else _find_repeats(run.memory, turns),
         )
 
 
@@ -111,3 +135,49 @@ def sum_of_part[T: (int, float)](amounts: Sequence[T | None], whole: T | None) -
     """The sum of some rows' amounts. It is known if the whole run's is, or if each of its own is."""
     known = [amount for amount in amounts if amount is not None]
     return sum(known) if whole is not None or (known and len(known) == len(amounts)) else None
+
+
+def _find_repeats(memory: Memory, turns: Sequence[Turn]) -> Repeats:
+    """Read every frame of these turns, and count the actions that led nowhere."""
+    episodes = memory.episodes  # The memory itself would look up its latest episode again for each turn.
+    films = (episodes[-1].frames(turn.turn) for turn in turns)
+    has_grids = bool(turns) and memory.settings["renderer"] is not None
+    states = _grid_states(turns, films) if has_grids else _exact_states(films)
+    seen: set[tuple[int | None, bytes]] = set()
+    is_repeat, unchanged = [], 0
+    for turn, (state, has_changed) in zip(turns, states, strict=True):
+        is_repeat.append((turn.level, state) in seen and turn.reward <= 0)  # A reward is progress, however it looks.
+        unchanged += is_repeat[-1] and not has_changed
+        seen.add((turn.level, state))
+    streaks = (list(streak) for repeats, streak in groupby(range(len(turns)), is_repeat.__getitem__) if repeats)
+    stuck = tuple((streak[0], streak[-1]) for streak in streaks if len(streak) >= STUCK_ACTIONS)
+    return Repeats(actions=max(len(turns) - 1, 0), unchanged=unchanged, seen_before=sum(is_repeat), stuck=stuck)
+
+
+def _grid_states(turns: Sequence[Turn], films: Iterator[tuple[Any, ...]]) -> Iterator[tuple[bytes, bool]]:
+    """Each turn's digest, and whether any of its frames changed. Step counters would make every state look new."""
+    counters, before, kept = StepCounters(), None, []
+    for turn, frames in zip(turns, films, strict=True):
+        changed = np.zeros(BLANK.shape, np.uint8)
+        for frame in frames:
+            changed |= frame != (frames[-1] if before is None else before)
+        grid = np.asarray(frames[-1], np.uint8)
+        if before is not None and 1 in counters.hide(changed).tobytes():
+            counters.learn(before, to_json(turn.game_action), grid)
+        before = grid
+        kept.append(deflate(grid.tobytes() + changed.tobytes()))
+    for packed in kept:  # Only now are all the counters known.
+        grid, changed = counters.hide(np.frombuffer(inflate(packed), np.uint8).reshape(2, *BLANK.shape))
+        yield _digest(grid), 1 in changed.tobytes()
+
+
+def _exact_states(films: Iterator[tuple[Any, ...]]) -> Iterator[tuple[bytes, bool]]:
+    before = None
+    for frames in films:
+        digests = [_digest(frame) for frame in frames]
+        yield digests[-1], set(digests) != {before}
+        before = digests[-1]
+
+
+def _digest(frame: Any) -> bytes:
+    return hashlib.sha256(frame.tobytes() if isinstance(frame, np.ndarray) else to_json(frame)).digest()

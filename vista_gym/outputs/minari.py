@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from vista_agents.protocols import require_extra
 from vista_gym.memory.views import view_for
 from vista_gym.runs.finding import Source, find_runs
 from vista_gym.runs.folder import RunFolder
@@ -32,14 +33,10 @@ def to_minari(
         renderer: Draws the observations. Minari does not compress, so a 512 px picture takes 0.8 MB a step.
         metadata: For `minari.create_dataset_from_buffers`, such as `author`, `description` and `env`.
     """
-    try:
-        import minari
-        from minari.dataset.minari_dataset import parse_dataset_id
-        from minari.storage import get_dataset_path
-    except ImportError as error:
-        raise ImportError(
-            "This export needs Minari. Install the `rl` extra: pip install '.[rl]' in the clone"
-        ) from error
+    require_extra("rl", "minari")
+    import minari
+    from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.storage import get_dataset_path
 
     try:
         parse_dataset_id(dataset_id)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from vista_agents.chat import Chat, read_chats
 from vista_agents.models.history import Layout
-from vista_gym.outputs.notebook import framed
 from vista_gym.outputs.usage import UsageRow, usage_of
 from vista_gym.outputs.viewer import replay_html
+from vista_gym.outputs.viewer.pages import framed
 from vista_gym.runs.folder import RunFolder
 
 

@@ -6,13 +6,13 @@ import io
 import os
 from collections.abc import Iterator
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from vista_agents.protocols import require_extra
 from vista_agents.storage.files import replacing
 from vista_gym.memory.reader import Memory
 from vista_gym.outputs.recordings.writing import write_recording
@@ -55,8 +55,8 @@ def export(
         raise ValueError(f"fps must be from 1 to 50, not {fps}.")
     if suffix == ".jsonl" and (renderer, fps, start, end) != (None, None, 0, None):
         raise ValueError("A recording holds the whole run's grids, so it takes no renderer, fps or range of turns.")
-    if suffix == ".mp4" and find_spec("imageio_ffmpeg") is None:
-        raise ImportError("MP4 needs the `video` extra: pip install '.[video]' in the checkout.")
+    if suffix == ".mp4":
+        require_extra("video", "imageio_ffmpeg")
     with RunFolder.open(folder, renderer) as run:
         if out.resolve() == (run.folder / "transcript.jsonl").resolve():
             raise ValueError(f"{out} is the run's own transcript. Choose another name.")

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 from rich.console import Group
@@ -13,22 +16,23 @@ from rich.console import Group
 from vista_agents.storage.files import write_file
 from vista_gym.names import unknown
 from vista_gym.outputs.cache import Cache
-from vista_gym.outputs.notebook import framed
-from vista_gym.outputs.reports import words
-from vista_gym.outputs.reports.curves import draw_figures
-from vista_gym.outputs.reports.figures import Section, make_sections
-from vista_gym.outputs.reports.page import Contents, report_page
-from vista_gym.outputs.reports.replays import build_pages
+from vista_gym.outputs.reports import plots, words
+from vista_gym.outputs.reports.curves import Figures, draw_figures
+from vista_gym.outputs.reports.figures import RESAMPLES, Section, make_sections
+from vista_gym.outputs.reports.replays import Links, build_pages
 from vista_gym.outputs.reports.results_csv import write_csv
 from vista_gym.outputs.reports.rows import Row, make_rows
 from vista_gym.outputs.reports.terminal import tables
-from vista_gym.outputs.reports.usage import read_breakdowns
-from vista_gym.outputs.viewer.pages import page_text, write_page
+from vista_gym.outputs.reports.usage import Breakdowns, ConditionUsage, read_breakdowns
+from vista_gym.outputs.viewer import formats
+from vista_gym.outputs.viewer.pages import fill_page, framed, page_text, write_page
 from vista_gym.runs.finding import Source, as_paths, find_entries
 
 __all__ = ["Report", "report", "report_html"]
 
 CHOICES = ("some", "all", "none")
+STACK_BELOW = 1100
+"""The width in pixels at which the tables' rows become blocks."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,21 +41,28 @@ class Report:
 
     path: Path
     """`report.html`."""
-    csv_path: Path
     sections: list[Section]
     """The figures, for each set of runs that may share a mean."""
     rows: list[Row]
     notices: list[str]
-    figures: list[Path]
-    """The SVG file of each curve."""
-    _contents: Contents
+    _figures: Figures
+    _breakdowns: Breakdowns
+
+    @property
+    def csv_path(self) -> Path:
+        return self.path.with_name("results.csv")
+
+    @property
+    def figures(self) -> list[Path]:
+        """The SVG file of each curve."""
+        return [self.path.parent / link for drawn in self._figures.values() for link, _ in drawn]
 
     def table(self) -> Group:
         """The figures and their cautions, for `rich.print`."""
         return tables(self.sections, self.rows, self.notices)
 
     def __repr__(self) -> str:
-        return f"<Report of {words.count(len(self.rows), 'run')} at {self.path}>"
+        return f"<Report of {formats.count(len(self.rows), 'run')} at {self.path}>"
 
     def _repr_html_(self) -> str:
         return framed(report_html(self), "The report")
@@ -85,16 +96,11 @@ def report(
 
     with contextlib.closing(Cache(target)) as cache:
         links, faults = build_pages(rows, target, replays, cache)
-        breakdowns = read_breakdowns(rows, usage, cache)
-    sections, notices = make_sections(rows), notices + faults
-    figures = draw_figures(sections)
-    contents = Contents(target.resolve().name, sections, rows, notices, figures, breakdowns)
-    files = {target / link: svg for drawn in figures.values() for link, svg in drawn}
-    for path, svg in files.items():
-        write_file(path, svg.encode(errors="replace"))  # Its settings were blanked when they were stored.
-    made = Report(target / "report.html", target / "results.csv", sections, rows, notices, list(files), contents)
+        made = _make_report(target, rows, notices + faults, read_breakdowns(rows, usage, cache))
+    for link, svg in chain(*made._figures.values()):
+        write_file(target / link, svg.encode(errors="replace"))  # Its settings were blanked when they were stored.
     write_csv(made.csv_path, rows, links.replays)
-    write_page(made.path, report_page(contents, links))
+    write_page(made.path, _page(made, links))
     return made
 
 
@@ -108,14 +114,15 @@ def report_html(source: Report | Source | Iterable[Source], *, usage: str = "som
         usage: As for `report`. A `Report` keeps what it has read.
     """
     _check_choice("usage", usage)
-    if isinstance(source, Report):
-        return page_text(report_page(source._contents, None))
-    rows, notices = _find_rows(paths := as_paths(source))
-    sections, title = make_sections(rows), _default_folder(paths).resolve().name
-    contents = Contents(
-        title, sections, rows, notices, draw_figures(sections), read_breakdowns(rows, usage, Cache(None))
-    )
-    return page_text(report_page(contents, None))
+    if not isinstance(source, Report):
+        rows, notices = _find_rows(paths := as_paths(source))
+        source = _make_report(_default_folder(paths), rows, notices, read_breakdowns(rows, usage, Cache(None)))
+    return page_text(_page(source, None))
+
+
+def _make_report(folder: Path, rows: list[Row], notices: list[str], breakdowns: Breakdowns) -> Report:
+    sections = make_sections(rows)
+    return Report(folder / "report.html", sections, rows, notices, draw_figures(sections), breakdowns)
 
 
 def _check_choice(name: str, choice: str) -> None:
@@ -135,5 +142,44 @@ def _find_rows(paths: list[Path]) -> tuple[list[Row], list[str]]:
         raise ValueError(" ".join([f"There is no run in {places}: a run folder holds run.json.", *notices]))
     rows = make_rows(entries)
     if strays := sum(row.pool is None for row in rows):
-        notices.append(f"In no mean, as the game and condition are unknown: {words.count(strays, 'unreadable run')}.")
+        notices.append(f"In no mean, as the game and condition are unknown: {formats.count(strays, 'unreadable run')}.")
     return rows, notices
+
+
+def _page(made: Report, links: Links | None) -> Iterator[str]:
+    """The page's parts. Without `links`, it stands alone and refers to no other file."""
+    rows = made.rows
+    results = [row.entry.result for row in rows if row.entry.result]
+    conditions = dict.fromkeys(row.condition for row in rows if row.condition)
+    return fill_page(
+        "report.html",
+        ["browser.js", "report.js"],
+        title=made.path.parent.resolve().name,
+        sections=made.sections,
+        rows=sorted(rows, key=lambda row: row.entry.settled),
+        notices=made.notices,
+        figures=made._figures,
+        has_files=links is not None,
+        links=links or Links(),
+        numbers={condition: number for number, condition in enumerate(conditions)},
+        tokens=sum(result.tokens or 0 for result in results),
+        uncounted=sum(result.tokens is None for result in results),
+        cost=sum(result.cost or 0 for result in results),
+        unpriced=sum(result.cost is None for result in results),
+        usage_of=lambda summary: ConditionUsage(summary, made._breakdowns),
+        search_words=_search_words,
+        stack_below=STACK_BELOW,
+        resamples=RESAMPLES,
+        version=version("vista-gym"),
+        words=words,
+        plots=plots,
+    )
+
+
+def _search_words(row: Row) -> str:
+    """What the filter finds a run by: also its agent and view, which its label leaves out if no other run differs."""
+    entry, settings = row.entry, row.entry.spec and row.entry.spec.settings
+    names = [row.game, row.condition and row.condition.label, entry.status, entry.result and entry.result.end_reason]
+    if settings:
+        names += [settings.agent.get("name"), settings.agent.get("model"), (settings.renderer or {}).get("name")]
+    return " ".join(dict.fromkeys(re.findall(r"[^\s/]+", " ".join(map(str, filter(None, names))).lower())))

@@ -7,8 +7,9 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from PIL import Image
 
@@ -86,10 +87,10 @@ def draw_figures(sections: Sequence[Section]) -> Figures:
         curves = find_curves(section)
         agents = list(dict.fromkeys(agent for curve in curves for agent in curve.lines))
         for curve in curves:
-            stem = re.sub(r"[^a-z0-9]+", "-", f"{section.suite.name} {curve.name} {curve.context}".lower()).strip("-")[
-                :80
-            ]
-            link = next(name for name in _numbered(stem) if name not in links)
+            name = f"{section.suite.name} {curve.name} {curve.context}".lower()
+            stem = f"{FOLDER}/{re.sub(r'[^a-z0-9]+', '-', name).strip('-')[:80]}"
+            choices = (f"{stem}-{number}.svg" if number > 1 else f"{stem}.svg" for number in count(1))
+            link = next(choice for choice in choices if choice not in links)
             scores = [summary.score for line in curve.lines.values() for _, summary in line]
             svg = TEMPLATES.get_template("curve.svg").render(
                 curve=curve,
@@ -103,11 +104,6 @@ def draw_figures(sections: Sequence[Section]) -> Figures:
             links.add(link)
             figures[section].append((link, svg))
     return figures
-
-
-def _numbered(stem: str) -> Iterator[str]:
-    yield f"{FOLDER}/{stem}.svg"
-    yield from (f"{FOLDER}/{stem}-{number}.svg" for number in range(2, 1000))
 
 
 def _thumbnails(curve: Curve) -> dict[float, str]:

@@ -13,8 +13,7 @@ import numpy as np
 from vista_gym.outputs.conditions import Condition
 from vista_gym.outputs.reports.figures import Estimate, Section, Summary
 from vista_gym.outputs.reports.rows import Row
-from vista_gym.outputs.viewer.axes import Axis as Axis
-from vista_gym.outputs.viewer.axes import tick as tick
+from vista_gym.outputs.viewer.axes import Axis
 from vista_gym.runs.records import Result
 
 PALETTE = ("#3574e0", "#e5801a", "#1ba27a", "#d84f8c", "#8d63dd", "#1aa5c4", "#a89412", "#dd4b42", "#74a82c", "#9c7660")

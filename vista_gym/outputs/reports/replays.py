@@ -16,8 +16,8 @@ import numpy as np
 from vista_gym.outputs.cache import Cache, stamp_of
 from vista_gym.outputs.reports.rows import Row
 from vista_gym.outputs.viewer import run_page
+from vista_gym.outputs.viewer.frames import Painter
 from vista_gym.outputs.viewer.pages import write_page
-from vista_gym.outputs.viewer.painters import Painter
 from vista_gym.runs.folder import RunFolder
 from vista_renderers import is_lossless
 

@@ -14,6 +14,7 @@ from rich.text import Text
 from vista_gym.outputs.reports import words
 from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.reports.rows import Row
+from vista_gym.outputs.viewer import formats
 
 GAP = 2
 WIDTH = 80
@@ -32,21 +33,21 @@ def tables(sections: Sequence[Section], rows: Sequence[Row], notices: Sequence[s
 
 
 def _section(section: Section) -> Iterator[RenderableType]:
-    yield _text(f"{section.pool.title}: {words.count(section.size, section.unit)}", "bold")
+    yield _text(f"{section.pool.title}: {formats.count(section.size, section.unit)}", "bold")
     metric, won = section.metric, section.suite.won_title
     yield _Table(
         ["condition", metric, "95% interval", f"{section.unit}s", "runs", won, "actions", "tokens", "cost"],
         (
             [
                 summary.label,
-                words.figure(summary.score.value if summary.score else None) + words.MARK * summary.provisional,
+                formats.figure(summary.score.value if summary.score else None) + words.MARK * summary.provisional,
                 words.interval(summary.score),
                 str(words.size(section, summary)),
                 str(len(summary.rows)),
                 words.won(section, summary),
                 f"{summary.actions:,.0f}",
-                words.amount(summary.tokens),
-                words.dollars(summary.cost),
+                formats.amount(summary.tokens),
+                formats.dollars(summary.cost),
             ]
             for summary in section.summaries.values()
         ),
@@ -65,7 +66,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
             (
                 [
                     pair.second.label,
-                    words.figure(pair.difference.value if pair.difference else None, "+")
+                    formats.figure(pair.difference.value if pair.difference else None, "+")
                     + words.MARK * (pair.first.provisional or pair.second.provisional),
                     words.interval(pair.difference, "+"),
                     str(pair.difference.games if pair.difference else 0),

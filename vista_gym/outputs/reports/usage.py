@@ -18,7 +18,7 @@ from vista_gym.outputs.cache import Cache, stamp_of
 from vista_gym.outputs.reports.figures import Summary
 from vista_gym.outputs.reports.rows import Row, natural
 from vista_gym.outputs.usage import usage_of
-from vista_gym.outputs.viewer.usage_panel import ContextPlot, plot_context
+from vista_gym.outputs.viewer.axes import ContextPlot, plot_context
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Result
 

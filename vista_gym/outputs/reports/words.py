@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator
 from vista_gym.outputs.reports.figures import MAX_PAIRED, Estimate, Section, Summary
 from vista_gym.outputs.reports.rows import Row
 from vista_gym.outputs.viewer.formats import amount as amount
-from vista_gym.outputs.viewer.formats import count as count
+from vista_gym.outputs.viewer.formats import count, figure
 from vista_gym.outputs.viewer.formats import dollars as dollars
-from vista_gym.outputs.viewer.formats import figure as figure
 
 FEW_GAMES = 5
 MARK = "†"

@@ -1,10 +1,14 @@
-"""The axes of the plots in the report and the replay."""
+"""The axes of the plots in the report and the replay, and the plot of the context that both have."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from vista_gym.outputs.breakdown import ContextSize
 
 
 @dataclass(frozen=True)
@@ -34,3 +38,27 @@ def tick(value: float) -> str:
         if abs(value) >= size:
             return f"{value / size:g}{unit}"
     return f"{value:g}"
+
+
+class ContextPlot(NamedTuple):
+    """Tokens against turns. The areas are SVG points in a square of 100."""
+
+    x: Axis
+    y: Axis
+    sent: str
+    cached: str
+
+
+def plot_context(sizes: Sequence[ContextSize]) -> ContextPlot | None:
+    """Each size stands until the next one. `None` if there are none."""
+    if not sizes:
+        return None
+    edges = [*(size.turn for size in sizes), sizes[-1].turn + 1]
+    x, y = Axis.over([edges[-1], 5]), Axis.over(size.sent for size in sizes)
+
+    def area(heights: Sequence[int]) -> str:
+        corners = [(turn, height) for ends, height in zip(pairwise(edges), heights, strict=True) for turn in ends]
+        points = [(edges[0], 0), *corners, (edges[-1], 0)]
+        return " ".join(f"{x.at(turn):g},{100 - y.at(height):.4g}" for turn, height in points)
+
+    return ContextPlot(x, y, area([size.sent for size in sizes]), area([size.cached for size in sizes]))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -112,7 +111,6 @@ def _names(*runs: RunFolder) -> list[str]:
     conditions = assign_conditions([Entry(run.folder, "unfinished", manifest=run.manifest) for run in runs])
     labels = [condition.label if condition else "" for condition in conditions]
     folders = [run.folder.resolve() for run in runs]
-    shared = len(os.path.commonprefix([folder.parts for folder in folders]))
-    paths = ["/".join(folder.parts[shared:]) for folder in folders]
+    paths = ["/".join(folder.parts[-2:]) for folder in folders]
     choices = labels, [f"seed {run.settings.seed}" for run in runs], [folder.name for folder in folders], paths
-    return next(names for names in choices if len(set(names)) > 1)
+    return next((names for names in choices if len(set(names)) > 1), list(map(str, folders)))

@@ -5,19 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.turn import Turn
-from vista_gym.outputs.breakdown import unreadable_answers
+from vista_gym.outputs.breakdown import Breakdown, context_sizes, sum_of_part, unreadable_answers
+from vista_gym.outputs.usage import usage_of
 from vista_gym.outputs.viewer import blobs as limits
+from vista_gym.outputs.viewer.axes import ContextPlot, plot_context
 from vista_gym.outputs.viewer.blobs import Blobs, PageFull
 from vista_gym.outputs.viewer.cards import TURNS_PER_BLOB, Cards
-from vista_gym.outputs.viewer.frames import pack_grids, pack_stills
+from vista_gym.outputs.viewer.frames import Painter, pack_grids, pack_stills
 from vista_gym.outputs.viewer.pages import fill_page
-from vista_gym.outputs.viewer.painters import Painter
 from vista_gym.outputs.viewer.turns import describe_turns, game_marks
-from vista_gym.outputs.viewer.usage_panel import UsagePanel
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Result
 from vista_gym.suites.record import mean_of_repeats
@@ -26,6 +26,40 @@ from vista_renderers import is_lossless
 
 SCRIPTS = ("browser.js", "film.js", "painters.js", "screen.js", "timeline.js", "cards.js", "player.js")
 """What a replay and a comparison share."""
+LISTED_STRETCHES = 5
+
+
+class Stretch(NamedTuple):
+    """Turns in which the agent was stuck, and what their requests took."""
+
+    first: int
+    last: int
+    level: int | None
+    tokens: int | None
+    cost: float | None
+
+
+class UsagePanel:
+    """A run's usage as its page shows it."""
+
+    def __init__(self, run: RunFolder, turns: Sequence[Turn]) -> None:
+        table = usage_of(run, turns)
+        self.breakdown = Breakdown.of(run, turns, table)
+        self._rows, self._turns, self._result = table.rows, turns, run.result
+
+    def longest_stretches(self) -> list[Stretch]:
+        stuck = self.breakdown.repeats.stuck if self.breakdown.repeats else ()
+        longest = sorted(stuck, key=lambda ends: ends[0] - ends[1])[:LISTED_STRETCHES]
+        return [self._stretch(first, last) for first, last in longest]
+
+    def context_plot(self) -> ContextPlot | None:
+        return plot_context(context_sizes(self._rows))
+
+    def _stretch(self, first: int, last: int) -> Stretch:
+        rows = [row for row in self._rows if first - 1 <= row.turn < last]  # A request leads to the next turn.
+        tokens = sum_of_part([row.tokens for row in rows], self._result.tokens)
+        cost = sum_of_part([row.cost for row in rows], self._result.cost)
+        return Stretch(first, last, self._turns[first].level, tokens, cost)
 
 
 @dataclass(frozen=True)

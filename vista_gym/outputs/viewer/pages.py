@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import html
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 import jinja2
 
 from vista_agents.storage.files import replacing
-from vista_gym.outputs.repeats import STUCK_ACTIONS
+from vista_gym.outputs.breakdown import STUCK_ACTIONS
 from vista_gym.outputs.viewer import axes, formats
 
 TEMPLATES = jinja2.Environment(
@@ -51,3 +52,11 @@ def write_page(path: Path, parts: Iterable[str]) -> None:
 def page_text(parts: Iterable[str]) -> str:
     """The page as `write_page` would store it, without the half characters that a model's words may have."""
     return "".join(parts).encode(errors="replace").decode()
+
+
+def framed(page: str, title: str) -> str:
+    """HTML that shows a whole page, and keeps its script and styles away from the notebook's."""
+    return (
+        f'<iframe sandbox="allow-scripts" title="{html.escape(title)}" srcdoc="{html.escape(page)}" '
+        'style="width:100%;height:760px;border:0"></iframe>'
+    )

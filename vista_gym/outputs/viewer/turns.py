@@ -16,7 +16,7 @@ from vista_gym.arc.engine import CLICK
 from vista_gym.memory.reader import Episode
 from vista_gym.memory.turn import Turn
 from vista_gym.outputs.viewer.cards import describe_call
-from vista_gym.outputs.viewer.painters import Painter
+from vista_gym.outputs.viewer.frames import Painter
 from vista_renderers.grid import SIDE
 
 BLANK = np.zeros((SIDE, SIDE), np.uint8)

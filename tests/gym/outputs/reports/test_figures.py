@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tests.support.pages import csv_rows, write_plan, write_run
 from vista_gym import report as make_report
 from vista_gym.outputs.reports import plots, words
+from vista_gym.outputs.viewer.axes import Axis
 
 
 def report(*folders):
@@ -160,7 +161,7 @@ def test_progress_rises_at_the_action_that_wins_each_level(tmp_path):
 @example([1e-16])
 @given(st.lists(st.floats(-1e12, 1e12).map(lambda value: round(value, 6)), max_size=5))
 def test_an_axis_holds_every_value(values):
-    axis = plots.Axis.over(values)
+    axis = Axis.over(values)
     assert 2 <= len(axis.ticks) <= 8
     assert np.all(np.diff(axis.ticks) > 0)
     assert all(0 <= axis.at(value) <= 100 and math.isfinite(axis.at(value)) for value in values)

@@ -7,8 +7,9 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from PIL import Image
 
@@ -17,7 +18,7 @@ from vista_gym.outputs.conditions import make_labels
 from vista_gym.outputs.reports import plots
 from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.video import frame_image
-from vista_gym.outputs.viewer.pages import render_template
+from vista_gym.outputs.viewer.pages import TEMPLATES
 from vista_gym.runs.folder import RunFolder
 
 FOLDER = "figures"
@@ -86,14 +87,12 @@ def draw_figures(sections: Sequence[Section]) -> Figures:
         curves = find_curves(section)
         agents = list(dict.fromkeys(agent for curve in curves for agent in curve.lines))
         for curve in curves:
-            stem = re.sub(r"[^a-z0-9]+", "-", f"{section.suite.name} {curve.name} {curve.context}".lower()).strip("-")[
-                :80
-            ]
-            link = next(name for name in _numbered(stem) if name not in links)
+            name = f"{section.suite.name} {curve.name} {curve.context}".lower()
+            stem = f"{FOLDER}/{re.sub(r'[^a-z0-9]+', '-', name).strip('-')[:80]}"
+            choices = (f"{stem}-{number}.svg" if number > 1 else f"{stem}.svg" for number in count(1))
+            link = next(choice for choice in choices if choice not in links)
             scores = [summary.score for line in curve.lines.values() for _, summary in line]
-            svg = render_template(
-                "vista_gym.outputs.reports",
-                "curve.svg",
+            svg = TEMPLATES.get_template("curve.svg").render(
                 curve=curve,
                 section=section,
                 colours={agent: agents.index(agent) for agent in curve.lines},
@@ -107,17 +106,12 @@ def draw_figures(sections: Sequence[Section]) -> Figures:
     return figures
 
 
-def _numbered(stem: str) -> Iterator[str]:
-    yield f"{FOLDER}/{stem}.svg"
-    yield from (f"{FOLDER}/{stem}-{number}.svg" for number in range(2, 1000))
-
-
 def _thumbnails(curve: Curve) -> dict[float, str]:
     """For each value, the opening view of a run as a data URL. Where it can be, it is of the same game and seed."""
     thumbnails = {}
     for value in spread(curve.values, MAX_THUMBNAILS):
         rows = [row for line in curve.lines.values() for at, summary in line if at == value for row in summary.rows]
-        row = min((row for row in rows if row.entry.played), key=lambda row: (row.game, row.entry.seed or 0))
+        row = min(rows, key=lambda row: (not row.entry.played, row.game, row.entry.seed or 0))
         try:
             with RunFolder(row.entry.folder) as run:
                 picture = frame_image(run.memory, 0, -1).convert("RGB")

@@ -12,8 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from vista_gym.outputs.reports import words
-from vista_gym.outputs.reports.figures import Section
+from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.reports.rows import Row
+from vista_gym.outputs.viewer import formats
 
 GAP = 2
 WIDTH = 80
@@ -32,21 +33,21 @@ def tables(sections: Sequence[Section], rows: Sequence[Row], notices: Sequence[s
 
 
 def _section(section: Section) -> Iterator[RenderableType]:
-    yield _text(f"{section.pool.title}: {words.count(section.size, section.unit)}", "bold")
+    yield _text(f"{section.pool.title}: {formats.count(section.size, section.unit)}", "bold")
     metric, won = section.metric, section.suite.won_title
     yield _Table(
         ["condition", metric, "95% interval", f"{section.unit}s", "runs", won, "actions", "tokens", "cost"],
         (
             [
                 summary.label,
-                words.figure(summary.score.value if summary.score else None) + words.MARK * summary.provisional,
+                formats.figure(summary.score.value if summary.score else None) + words.MARK * summary.provisional,
                 words.interval(summary.score),
                 str(words.size(section, summary)),
                 str(len(summary.rows)),
                 words.won(section, summary),
                 f"{summary.actions:,.0f}",
-                words.amount(summary.tokens),
-                words.dollars(summary.cost),
+                formats.amount(summary.tokens),
+                formats.dollars(summary.cost),
             ]
             for summary in section.summaries.values()
         ),
@@ -56,10 +57,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
         summaries = [summary for summary in section.summaries.values() if summary.score]
         yield _Table(
             ["by kind of question", *kinds],
-            (
-                [s.label, *(f"{s.kind_scores[k][0]:.0f}" if k in s.kind_scores else "" for k in kinds)]
-                for s in summaries
-            ),
+            ([s.label, *(_kind_score(s, kind) for kind in kinds)] for s in summaries),
         )
     if pairs := [pair for pair in section.pairs if pair.first is section.pairs[0].first]:
         yield _text(f"Each minus {pairs[0].first.label}, paired by {section.unit}", "bold")
@@ -68,7 +66,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
             (
                 [
                     pair.second.label,
-                    words.figure(pair.difference.value if pair.difference else None, "+")
+                    formats.figure(pair.difference.value if pair.difference else None, "+")
                     + words.MARK * (pair.first.provisional or pair.second.provisional),
                     words.interval(pair.difference, "+"),
                     str(pair.difference.games if pair.difference else 0),
@@ -78,6 +76,11 @@ def _section(section: Section) -> Iterator[RenderableType]:
         )
     yield from (_text(caution, "yellow") for caution in words.cautions(section))
     yield Text()
+
+
+def _kind_score(summary: Summary, kind: str) -> str:
+    score = summary.kind_scores.get(kind)
+    return f"{score[0]:.0f}{words.MARK * summary.provisional}" if score else ""
 
 
 class _Table:

@@ -3,25 +3,63 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.turn import Turn
-from vista_gym.outputs.breakdown import unreadable_answers
+from vista_gym.outputs.breakdown import Breakdown, context_sizes, sum_of_part, unreadable_answers
+from vista_gym.outputs.usage import usage_of
 from vista_gym.outputs.viewer import blobs as limits
+from vista_gym.outputs.viewer.axes import ContextPlot, plot_context
 from vista_gym.outputs.viewer.blobs import Blobs, PageFull
 from vista_gym.outputs.viewer.cards import TURNS_PER_BLOB, Cards
-from vista_gym.outputs.viewer.frames import pack_grids, pack_stills
-from vista_gym.outputs.viewer.painters import Painter
+from vista_gym.outputs.viewer.frames import Painter, pack_grids, pack_stills
+from vista_gym.outputs.viewer.pages import fill_page
 from vista_gym.outputs.viewer.turns import describe_turns, game_marks
-from vista_gym.outputs.viewer.usage_panel import UsagePanel
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Result
 from vista_gym.suites.record import mean_of_repeats
 from vista_gym.suites.registry import find_suite
 from vista_renderers import is_lossless
+
+SCRIPTS = ("browser.js", "film.js", "painters.js", "screen.js", "timeline.js", "cards.js", "player.js")
+"""What a replay and a comparison share."""
+LISTED_STRETCHES = 5
+
+
+class Stretch(NamedTuple):
+    """Turns in which the agent was stuck, and what their requests took."""
+
+    first: int
+    last: int
+    level: int | None
+    tokens: int | None
+    cost: float | None
+
+
+class UsagePanel:
+    """A run's usage as its page shows it."""
+
+    def __init__(self, run: RunFolder, turns: Sequence[Turn]) -> None:
+        table = usage_of(run, turns)
+        self.breakdown = Breakdown.of(run, turns, table)
+        self._rows, self._turns, self._result = table.rows, turns, run.result
+
+    def longest_stretches(self) -> list[Stretch]:
+        stuck = self.breakdown.repeats.stuck if self.breakdown.repeats else ()
+        longest = sorted(stuck, key=lambda ends: ends[0] - ends[1])[:LISTED_STRETCHES]
+        return [self._stretch(first, last) for first, last in longest]
+
+    def context_plot(self) -> ContextPlot | None:
+        return plot_context(context_sizes(self._rows))
+
+    def _stretch(self, first: int, last: int) -> Stretch:
+        rows = [row for row in self._rows if first - 1 <= row.turn < last]  # A request leads to the next turn.
+        tokens = sum_of_part([row.tokens for row in rows], self._result.tokens)
+        cost = sum_of_part([row.cost for row in rows], self._result.cost)
+        return Stretch(first, last, self._turns[first].level, tokens, cost)
 
 
 @dataclass(frozen=True)
@@ -61,8 +99,8 @@ def game_name(run: RunFolder) -> str:
     return find_suite(run.task.suite).game_name(run.task.name, run.settings.env_args, run.settings.seed)
 
 
-def pack_run(run: RunFolder, renderer: Any, deadline: float, *, runs_on_page: int = 1) -> PackedRun:
-    """Read and pack a run, or raise `TimeoutError` once `time.process_time` passes `deadline`."""
+def pack_run(run: RunFolder, renderer: Any, *, runs_on_page: int = 1) -> PackedRun:
+    """Read a run, and pack it into its share of a page."""
     notices = [] if renderer is None else ["This is drawn by another renderer than the agent's."]
     if not len(run.memory):
         raise ValueError(f"{run.folder} has no frame yet: its run stopped before the game began.")
@@ -72,16 +110,16 @@ def pack_run(run: RunFolder, renderer: Any, deadline: float, *, runs_on_page: in
         notices = notices or ["The agent's renderer is not installed here, so this is the standard picture."]
         renderer = renderer or "image"
     try:
-        return _pack(run, renderer, notices, Blobs(deadline, runs_on_page), deadline)
+        return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page))
     except PageFull:
         if renderer is not None or run.memory.renderer is None or is_lossless(run.memory.renderer):
             raise
         # Noise does not compress, so a long run's pictures fit on no page.
         notices = ["The agent's pictures are too large for one page, so this is the standard, undamaged picture."]
-        return _pack(run, "image", notices, Blobs(deadline, runs_on_page), deadline)
+        return _pack(run, "image", notices, Blobs(limits.MAX_BYTES // runs_on_page))
 
 
-def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs, deadline: float) -> PackedRun:
+def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs) -> PackedRun:
     as_seen, turns = renderer is None, run.memory.history()
     with Memory.open(run.folder, renderer) as memory:
         cards = Cards(run.transcript, turns[-1].turn, blobs)
@@ -90,13 +128,14 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs, deadl
             film = pack_grids(memory, turns, painter, blobs)
         else:
             film = pack_stills(memory, turns, painter, cards.shown, blobs)
+        has_grids = memory.renderer is not None
         lines = describe_turns(memory, turns, painter, as_seen=as_seen)
     if left_out := sum(stills.count(None) for stills in film.get("stills", ())):
         notices.append(f"{left_out:,} animation frames are left out, to keep to {limits.MAX_BYTES / 1e6:g} MB.")
     if cards.skipped:
         notices.append(f"Lines of the transcript that cannot be read are left out: {cards.skipped:,}.")
     try:
-        usage = UsagePanel(run, turns, deadline)
+        usage = UsagePanel(run, turns)
     except ValueError as error:  # The frames and the model's words are still worth seeing.
         usage = None
         notices.append(f"The usage is left out. {error}")
@@ -111,5 +150,19 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs, deadl
         "chapters": cards.chapters,
         "fps": run.task.fps if 0 < run.task.fps < math.inf else 10,
         "asSeen": as_seen,
+        "hasGrids": has_grids,
     }
     return PackedRun(run, turns, run.result, blobs, blobs.json(index), usage, notices, bool(cards.notes))
+
+
+def replay_page(
+    run: RunFolder, renderer: Any = None, *, report: str | None = None, live: str | None = None
+) -> Iterator[str]:
+    """The parts of a run's replay.
+
+    Args:
+        report: The address of the run's place in a report, to link to.
+        live: The version of a page that asks its server for the next one, or `""` for the last version.
+    """
+    scripts = (*SCRIPTS, "replay.js", *["follow.js"] * bool(live))
+    return fill_page("replay.html", scripts, packed=pack_run(run, renderer), report=report, live=live)

@@ -104,7 +104,8 @@ def plot(experiment, curve, out):
 def evaluate(experiment, model, out):
     """Both agents play by the competition's rules, with five times the baseline's actions for each level."""
     table = make_env(experiment).get_wrapper_attr("action_table")
-    ppo = PolicyAgent(lambda grid, info: table[model.predict(experiment.features(grid))[0]], name="ppo")
+    settings = {"checkpoint": out / "policy.zip"}  # Its hash keeps these runs apart from those of any other policy.
+    ppo = PolicyAgent(lambda grid, info: table[model.predict(experiment.features(grid))[0]], "ppo", settings)
     play = partial(vista_gym.run, experiment.game, renderer="grid", level_action_factor=5)
     for name, agent in ("ppo", ppo), ("random", "random"):
         results = []

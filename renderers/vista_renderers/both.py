@@ -19,7 +19,10 @@ from vista_renderers.registry import RendererLike, built_in
 @built_in("both")
 @dataclass(frozen=True)
 class Both(Composite):
-    """Gives `{"picture": ..., "text": ...}`. Coordinates are the picture's. It is lossless if either part is."""
+    """Gives `{"picture": ..., "text": ...}`. Coordinates are the picture's. It is lossless if either part is.
+
+    `inspect` of a region gives the enlarged picture and the text of its cells. `read_pixels` samples the picture.
+    """
 
     PART_NAMES = ("picture", "text")
 

@@ -28,7 +28,7 @@ class Degrade(Wrapper):
     Args:
         noise: The standard deviation of Gaussian noise on each channel, where white is 255.
         blur: The radius, or standard deviation, of a Gaussian blur, in pixels.
-        jpeg: The quality of a JPEG round trip, from 1, the worst, to 100.
+        jpeg: The quality of a JPEG round trip, from 1, the worst, to 100. Its blocks straddle the cells.
         contrast: The share of each value's distance from middle grey that is kept.
         seed: With the grid, it decides the noise: equal grids look the same, and any others have unrelated noise.
     """

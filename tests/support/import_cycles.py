@@ -1,7 +1,7 @@
 """An import-linter contract, used in pyproject.toml, that forbids import cycles between files.
 
 The built-in `acyclic_siblings` contract is stricter than we want: it also forbids two packages to use each other's
-files, as `arc` and `suites` do.
+files.
 """
 
 import graphlib

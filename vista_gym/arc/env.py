@@ -81,7 +81,7 @@ class ArcEnv(gym.Env[Any, Any]):
     Args:
         game: A public game such as `ls20`, a built-in one such as `gen-slide`, or any game in `games_dir`.
         renderer: What the agent observes: a name, an instance or `{"name": ..., **settings}`.
-        reward: `levels` gives 1 for each level completed; `rhae` gives the gain in score.
+        reward: `levels` gives 1 for each level completed; `rhae` gives the gain in score, and needs baselines.
         terminate_on_game_over: End the episode on GAME_OVER, where the competition lets the agent RESET.
         game_seed: Play this instance of the game after every reset.
         version: Play this version's files as they are, on their own baselines.
@@ -192,7 +192,10 @@ class ArcEnv(gym.Env[Any, Any]):
         return self._observe(outcome)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """Play `(action, x, y)`."""
+        """Play `(action, x, y)`.
+
+        A step that changes nothing, such as RESET on an untouched level, returns the last frame once.
+        """
         before = self._outcome
         if before is None or self._ended(before):
             raise gym.error.ResetNeeded("No episode is under way. Call reset() to start a new game.")

@@ -163,7 +163,10 @@ class Memory(Episode):
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], renderer: Any = None) -> Self:
-        """Read a folder's memory, even while it is being written. `renderer` shows its grids another way."""
+        """Read a folder's memory, even while it is being written. `renderer` shows its grids another way.
+
+        A renderer that has no registered name must be passed again.
+        """
         return cls(SqliteStore(Path(path).expanduser()), None if renderer is None else make_renderer(renderer))
 
     @property

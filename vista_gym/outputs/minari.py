@@ -28,6 +28,8 @@ def to_minari(
     Nothing is lost: pictures are not turned into JPEG, and `infos["frames"]` has every frame of every animation,
     `infos["frame_counts"][t]` of them for turn t. Actions are the game's own `(action, x, y)`, whatever the wrappers.
 
+    `infos` has every key of `info`, with `state` as bytes. Pass `env=` if you want `recover_environment()`.
+
     Args:
         dataset_id: Such as `vista/slide-v0`. Minari keeps it under `MINARI_DATASETS_PATH`, or else `~/.minari`.
         renderer: Draws the observations. Minari does not compress, so a 512 px picture takes 0.8 MB a step.

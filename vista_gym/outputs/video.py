@@ -98,7 +98,9 @@ def frame_image(memory: Memory, turn: int, frame: int) -> Image.Image:
         return Image.open(io.BytesIO(shown))
     try:
         cells = memory.read_pixels(turn, frame).astype(str)
-    except ValueError:  # This text does not give each cell, so its characters are drawn.
+    except ValueError:
+        cells = None
+    if cells is None or max(cells.shape) > 4 * SIDE:  # This text is no table of cells, so its characters are drawn.
         lines = [line[start : start + SIDE] for line in shown.splitlines() for start in range(0, len(line), SIDE)]
         cells = np.array([list(line.ljust(SIDE)) for line in (lines + [""] * SIDE)[:SIDE]])
     width = max(CELL, CELL * int(np.char.str_len(cells).max()) // 2)

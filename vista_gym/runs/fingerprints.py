@@ -66,6 +66,12 @@ def source_files(module: str) -> SourceFiles:
     return _follow(_files_of(module, _roots(module)), _roots)
 
 
+def as_in_current_folder(fingerprint: Fingerprint) -> Fingerprint:
+    """A fingerprint of source, taken again from those of its files that are in the current folder."""
+    here = (file for file in fingerprint if file.endswith(".py") and os.path.isfile(file))  # noqa: PTH113
+    return fingerprint | {file: _hash_source(Path(file)) for file in here}
+
+
 def _of_program(root: Path, module: str) -> Fingerprint:
     """The source of a module that another Python runs from this folder, and of all that it imports from there."""
     files = _follow(_files_of(f"{module}.__main__", [root]), lambda name: [])

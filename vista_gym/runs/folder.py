@@ -18,7 +18,7 @@ from vista_gym.memory.store import FILE as MEMORY
 from vista_gym.memory.store import MANIFEST
 from vista_gym.memory.turn import Turn
 from vista_gym.runs.comparison import compare
-from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter
+from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter, as_in_current_folder
 from vista_gym.runs.identity import Describer, canonical, digest
 from vista_gym.runs.meter import Spending
 from vista_gym.runs.migration import upgrade_manifest, upgrade_result
@@ -215,10 +215,12 @@ class RunFolder:
         """How the user's renderer has been edited since it drew this run, if it has. Nothing is imported for this."""
         manifest, describer = self.manifest, Describer(Fingerprinter())
         describer.describe_renderer(self.memory.settings["renderer"] if len(self.memory) else None)
-        now = StoredSpec(settings=manifest.settings, fingerprints=describer.fingerprints)
         for fingerprints in (*(assumption.fingerprints for assumption in manifest.assumed_same), manifest.fingerprints):
-            if changed := compare(now.with_fields(fingerprints=fingerprints), now).changed:
-                return f"{changed[0]} since the run, so the frames may no longer be drawn as the agent saw them."
+            then = StoredSpec(settings=manifest.settings, fingerprints=fingerprints)
+            # A renderer that this process has not registered can only be looked for by its files' names.
+            now = describer.fingerprints or {"renderer": as_in_current_folder(fingerprints.get("renderer", {}))}
+            if changed := compare(then, then.with_fields(fingerprints=now)).changed:
+                return f"The renderer may no longer draw what the agent saw: {', '.join(changed)}."
         return None
 
     def check(self) -> None:

@@ -15,7 +15,8 @@ import filelock
 from vista_agents.protocols import SetupError
 from vista_agents.storage.files import write_file
 from vista_agents.storage.secrets import remember_secret
-from vista_gym.outputs.reports import Report, report, words
+from vista_gym.outputs.reports import Report, report
+from vista_gym.outputs.viewer import formats
 from vista_gym.runs.comparison import GO_ON
 from vista_gym.runs.finding import PLAN
 from vista_gym.runs.fingerprints import Fingerprinter
@@ -57,15 +58,15 @@ class Sweep:
         estimate = self.estimate
         if {basis for basis, _ in estimate.bases} <= {"free"}:
             return []
-        cost = "at an unknown price" if estimate.cost is None else f"for {words.dollars(estimate.cost)}"
-        lines = [f"Estimate: {words.amount(estimate.tokens)} more tokens, {cost}."] * bool(
+        cost = "at an unknown price" if estimate.cost is None else f"for {formats.dollars(estimate.cost)}"
+        lines = [f"Estimate: {formats.amount(estimate.tokens)} more tokens, {cost}."] * bool(
             estimate.tokens or estimate.cost
         )
         lines += [f"  {sentence}" for sentence in estimate.assumptions]
         left = None if self.max_cost is None else max(self.max_cost - (self.cost or 0), 0)
         if left is not None and estimate.cost and estimate.cost > left:
             lines.append(
-                f"The cap leaves {words.dollars(left)}, which covers about {left / estimate.cost:.0%} of that. Whole "
+                f"The cap leaves {formats.dollars(left)}, which covers about {left / estimate.cost:.0%} of that. Whole "
                 "comparisons are played first. For a cheap pilot, set max_levels."
             )
         return lines

@@ -18,6 +18,9 @@ class FlatActions(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorAr
     `action_table[i]` is the `(action, x, y)` of index `i`. `action_masks()` and `info["action_mask"]` say which are
     available now.
 
+    A masked index is passed to the game like any unavailable action. Around `vista/multi-game-v0`, the default space
+    covers the actions of all its games.
+
     Args:
         click_grid: Offer this many clicks along each side, at the centres of equal squares. 64 is every cell.
         include_reset: Leave RESET out with `False`, which needs an env with `terminate_on_game_over=True`.

@@ -26,6 +26,9 @@ class PixelActions(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
     Every member of the action space is one action of the game: a click beside a 3D board lands on the board's edge,
     on the way to its middle. Through `controls`, as a model plays, that click is refused and costs nothing.
 
+    A point outside the picture is a `ValueError`. Under a schedule the space covers the largest view, and a point
+    outside a smaller one counts as beside the board.
+
     >>> import gymnasium as gym, vista_gym
     >>> vista_gym.PixelActions(gym.make("vista/gen-flip-v0")).action_space
     MultiDiscrete([  8 512 512])

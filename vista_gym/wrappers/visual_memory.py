@@ -26,6 +26,8 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
     With no `path` it holds the current episode in RAM. With one, each turn is committed to `memory.sqlite` in that
     folder before `step` returns, and with `sync` also flushed to the disk.
 
+    Put it outside whatever draws the observation. Any thread may step it, one at a time, while others read.
+
     >>> import gymnasium as gym, vista_gym
     >>> env = vista_gym.VisualMemory(gym.make("vista/gen-slide-v0"))
     >>> observation, _ = env.reset(seed=0)

@@ -23,6 +23,8 @@ class Relief3D(Renderer):
     The camera is `distance` cells from the board's centre, `tilt` degrees off the vertical and `yaw` degrees
     anticlockwise from the bottom edge. The tallest blocks stand `height` cells above the lowest. The default camera
     needs no OpenGL at 512 or 1024 px; any other is drawn with it once, and cached.
+
+    It redraws only what changed, so it is quickest when each env has its own, as it does with a name or a spec.
     """
 
     size: int = 512

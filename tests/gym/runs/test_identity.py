@@ -321,10 +321,15 @@ def test_verify_and_the_replay_say_that_a_users_renderer_has_changed(project):
     run("gen-slide", "random", "run", renderer=view, max_actions=2)
     assert vista_gym.verify("run")
     assert "has changed" not in vista_gym.view("run").read_text()
+    vista_gym.report("run", out="report")
     write(project, {"mine.py": VIEW % 4})
+    registry._registered.clear()
+    assert "mine.py has changed" in vista_gym.verify("run").problem
     importlib.import_module("mine")
     assert "mine.py has changed" in vista_gym.verify("run").problem
     assert "mine.py has changed" in vista_gym.view("run").read_text()
+    vista_gym.report("run", out="report")
+    assert "mine.py has changed" in next(Path("report/replays").iterdir()).read_text()
     run("gen-slide", "random", "run", renderer=view, max_actions=3, assume_same=True)
     assert "mine.py has changed" in vista_gym.verify("run").problem
 

@@ -58,6 +58,8 @@ def import_recording(
     So the score is the game's own, and a recording without frames gets them. The run ends at the win: its result's
     `detail` says what was left out after that. A recording that is refused leaves nothing behind.
 
+    The opening RESET costs nothing, like actions that the game ignored. The animations are the local game's.
+
     Args:
         game: The game, such as `ls20`, if the recording names none. `ls20-9607627b` also overrides its version.
         games_dir: The folder of game files; else `ENVIRONMENTS_DIR`, else the user's cache.

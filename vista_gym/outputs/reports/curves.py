@@ -63,7 +63,9 @@ def find_curves(section: Section) -> list[Curve]:
                 others = [item for item in summary.condition.settings if item[0] != name]
                 agent = tuple(item for item in others if item[0].startswith(("agent.", "label", "stage", "prompt")))
                 found[name, tuple(item for item in others if item not in agent)][agent].append((value, summary))
-    groups = {key: kept for key, lines in found.items() if (kept := {a: p for a, p in lines.items() if len(p) > 1})}
+    groups = {
+        key: kept for key, lines in found.items() if (kept := {a: p for a, p in lines.items() if len(dict(p)) > 1})
+    }
     agents = list(dict.fromkeys(agent for lines in groups.values() for agent in lines))
     names = dict(
         zip(agents, make_labels([dict(agent) for agent in agents], always=["agent.name", "agent.model"]), strict=True)

@@ -20,6 +20,7 @@ from vista_gym.outputs.viewer.frames import Painter
 from vista_gym.outputs.viewer.pages import write_page
 from vista_gym.runs.folder import RunFolder
 from vista_renderers import is_lossless
+from vista_renderers.registry import factories_in
 
 MAX_TURNS = {"some": 20_000, "all": math.inf, "none": 0}
 """For each choice of `replays`, how many turns its pages hold together."""
@@ -108,10 +109,17 @@ def _build(page: Page, out: Path, cache: Cache) -> str:
     slug = re.sub(r"[^A-Za-z0-9]+", "-", folders[-1].name)[:60]
     link = f"{_kind(page)}s/{slug}-{'-'.join(row.key for row in page)}.html"
     path, stamp = out / link, stamp_of(*folders)  # Before reading, since a live run moves on.
+    stamp += repr([_renderer_here(folder) for folder in folders])
     if not (path.is_file() and cache.get(link, stamp) == sha256(path.read_bytes()).hexdigest()):
         write_page(path, run_page(*folders, report=f"../report.html#run-{page[-1].key}"))
         cache.put(link, stamp, sha256(path.read_bytes()).hexdigest())
     return link
+
+
+def _renderer_here(folder: Path) -> tuple[int, str | None]:
+    """What a page depends on besides its run: how much of the run's renderer is installed, and any edit of it."""
+    with RunFolder(folder) as run:
+        return len(list(factories_in(run.memory.settings["renderer"]))), run.view_change()
 
 
 def _by_interest(rows: Sequence[Row]) -> list[Page]:

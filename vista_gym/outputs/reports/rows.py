@@ -146,7 +146,7 @@ def _task(manifest: Manifest) -> Task:
     """What decides the game. An env with no `task` is named for its id, which leaves out the arguments that choose."""
     task, arguments, game = manifest.task, manifest.settings.env_args, str(manifest.settings.game)
     suite = find_suite(task.suite)
-    named_for_id = task.name == game.rpartition(":")[2] or ("#" in game and not suite.envs)
+    named_for_id = task.name == game.rpartition(":")[2] or (game.endswith("()") and not suite.envs)
     items = [f"{name}={arguments[name]}" for name in suite.game_args if name in arguments and named_for_id]
     return task.model_copy(update={"name": " ".join([task.name, *items]), "fps": 0})
 

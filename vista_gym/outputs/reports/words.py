@@ -7,9 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from vista_gym.outputs.reports.figures import MAX_PAIRED, Estimate, Section, Summary
 from vista_gym.outputs.reports.rows import Row
-from vista_gym.outputs.viewer.formats import amount as amount
 from vista_gym.outputs.viewer.formats import count, figure
-from vista_gym.outputs.viewer.formats import dollars as dollars
 
 FEW_GAMES = 5
 MARK = "†"
@@ -63,6 +61,9 @@ def cautions(section: Section) -> Iterator[str]:
         yield f"{count(len(left_out), 'run')} with no score (no record of play) cannot count in a mean score."
     if idle := [summary.label for summary in summaries if not any(row.entry.ran for row in summary.rows)]:
         yield f"Not played yet, and so without a score: {', '.join(idle)}."
+    assumed = [row.entry.manifest.assumed_same for row in section.rows if row.entry.manifest]
+    if causes := dict.fromkeys(cause.partition(",")[0] for each in assumed for one in each for cause in one.causes):
+        yield f"{count(sum(map(bool, assumed)), 'run')} went on under assume_same: {'; '.join(list(causes)[:5])}."
     scored = {game for summary in summaries for game in summary.game_scores}
     if section.suite.questions:
         if lost := [row for row in section.rows if row.entry.played and not row.questions]:

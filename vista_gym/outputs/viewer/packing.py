@@ -104,10 +104,11 @@ def pack_run(run: RunFolder, renderer: Any, *, runs_on_page: int = 1) -> PackedR
     notices = [] if renderer is None else ["This is drawn by another renderer than the agent's."]
     if not len(run.memory):
         raise ValueError(f"{run.folder} has no frame yet: its run stopped before the game began.")
+    notices = notices or list(filter(None, [run.view_change()]))
     try:
         _ = run.memory.renderer
     except ValueError:
-        notices = notices or ["The agent's renderer is not installed here, so this is the standard picture."]
+        notices += ["The agent's renderer is not installed here, so this is the standard picture."] * (renderer is None)
         renderer = renderer or "image"
     try:
         return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page))

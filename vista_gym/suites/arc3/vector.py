@@ -26,6 +26,9 @@ VECTOR_ARGS = ("workers", "frames", "wrappers", "vector_kwargs", "autoreset_mode
 def make_arc_envs(num_envs: int, game: GameNames | None = None, **arguments: Any) -> VectorEnv[Any, Any, Any]:
     """Envs that each play one game. The games, or those of a set, are dealt to them in turn.
 
+    Frames and array observations come back through shared memory, and all else is pickled. The workers end with this
+    process, even if it is killed.
+
     >>> import gymnasium as gym, vista_gym
     >>> gym.make_vec("vista/arc3-v0", 3, game=["gen-slide", "gen-flip"]).get_attr("game")
     ('gen-slide', 'gen-flip', 'gen-slide')

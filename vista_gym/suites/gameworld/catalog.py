@@ -81,6 +81,7 @@ class Game(UpstreamData):
     width: int = Field(1280, gt=0, le=4096)
     height: int = Field(720, gt=0, le=4096)
     speed_multiplier: float = Field(1, gt=0, le=100)
+    """Game seconds for each second of an action."""
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
@@ -105,7 +106,10 @@ def _as_target(value: Any) -> Any:
 
 
 class Objective(UpstreamData):
-    """The numbers that one attempt must reach, and the values that must then hold, each by its dotted path."""
+    """The numbers that one attempt must reach, and the values that must then hold, each by its dotted path.
+
+    A `reach` value is a target that counts from 0, or `{start: ..., target: ...}`.
+    """
 
     reach: dict[str, Annotated[Target, BeforeValidator(_as_target)]] = Field(min_length=1)
     require: dict[str, Any] = Field(default_factory=dict)

@@ -43,6 +43,10 @@ class GameWorldEnv(BrowserEnv):
     """A task such as `29_01`. `info["score"]` is its progress from 0 to 100, and a success ends the episode.
 
     `games_dir` is a clone of `gameworld-project/GameWorld` with the games in it.
+
+    A task whose name several games use is `<game>.<task>`. `controls.encode(call)` makes an action. An input lasts its
+    `duration`, else the longest of its keys' `key_durations`, else the role's `hold_duration`; the game then runs
+    0.05 s more. The memory keeps a frame for every 0.2 s.
     """
 
     def __init__(

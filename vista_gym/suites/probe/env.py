@@ -50,6 +50,8 @@ class ProbeEnv(gym.Env[Any, Any]):
     The observation is the question's last frame. An action is `(1, x, y)` to point at a cell, `(2, n, 0)` to give a
     count, or `(0, 0, 0)` for no answer.
 
+    `info` has the question's grids as `frames`, and its words as `question`. Each question is a turn of a schedule.
+
     Args:
         renderer: What the agent observes: a name, an instance or `{"name": ..., **settings}`.
         questions: How many are asked. They go round the kinds, and then the difficulties.

@@ -1,4 +1,4 @@
-"""What a model saw and said, rebuilt from a transcript and a memory as chat messages."""
+"""What a model saw and said, rebuilt from a transcript and a memory: to export it, or to go on after a stop."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from vista_agents.messages import Call, Reply, Response
-from vista_agents.models.history import NOTHING, Layout
+from vista_agents.models.history import NOTHING, Layout, StoredExchange
 from vista_agents.protocols import MemoryReader
+from vista_agents.storage.secrets import blank
 from vista_agents.storage.transcript import Transcript
 from vista_agents.tools.results import ToolResult, is_shown_alone
 
@@ -22,6 +23,10 @@ MISSING = {
     "attached": "A picture that a tool made, such as a filmstrip, was not kept.",
     "cli": "What the coding CLI added to the prompt, the tools' names and the messages is not known.",
 }
+
+NOT_CONTINUED = ("no_usable_reply", "output_capped", "no_tool_calls", "context_too_small", "agent_error", "game_error")
+"""The stops that the same context would only run into again."""
+KINDS = ("start", "end", "context", "cli", "request", "model", "tool", "nudge", "handoff", "trim")
 
 type Event = Mapping[str, Any]
 type Interface = tuple[str | None, Sequence[Mapping[str, Any]]]
@@ -59,7 +64,10 @@ def record_response(transcript: Transcript, turn: int, response: Response, layou
         "calls": list(map(asdict, response.calls)),
     }
     flags = [name for name, on in asdict(layout).items() if on]
-    transcript.write("model", turn, **said, cut=response.cut, layout=flags)
+    if response.received:
+        to_run = said["calls"] or response.text
+        said |= {"received": response.received, "capped": response.capped, "blanked": blank(to_run) != to_run}
+    transcript.write("model", turn, sync=bool(response.received), **said, cut=response.cut, layout=flags)
 
 
 def read_chats(
@@ -69,18 +77,20 @@ def read_chats(
 
     `interface_at(turn)` is what the model got once the run had been started or resumed at that turn.
     """
-    context: _Context | None = None
+    context: StoredContext | None = None
     interface, missing = interface_at(0), set[str]()
-    for event in transcript.events("start", "context", "cli", "model", "tool", "nudge", "handoff", "trim"):
+    for event in transcript.events(*KINDS):
         kind = event["kind"]
-        if context and context.has_new_reply and (kind in ("start", "context") or event.get("change") == "dropped"):
+        # Only the agent's own loop, which logs its requests, goes on with a context after a resume.
+        ends = kind == "context" or (kind == "start" and not (context and context.request))
+        if context and context.has_new_reply and (ends or event.get("change") == "dropped"):
             yield context.chat(layout)
         if kind == "start":
-            context, interface = None, interface_at(event["turn"])
+            context, interface = None if ends else context, interface_at(event["turn"])
         elif kind == "cli":
             missing.add("cli")
         elif kind == "context":
-            context = _Context(event, interface, memory, transcript)
+            context = StoredContext(event, interface, memory, transcript)
             context.missing |= missing
         elif context:
             context.follow(event)
@@ -88,100 +98,125 @@ def read_chats(
         yield context.chat(layout)
 
 
-@dataclass
-class _Exchange:
-    """What the model was shown, and its reply."""
+def stopped_context(transcript: Transcript, memory: MemoryReader) -> StoredContext | None:
+    """The context in which the run was stopped, if all that is needed to go on with it was recorded."""
+    events: list[Event] = []
+    for event in transcript.events(*KINDS):
+        if event["kind"] == "context":
+            events.clear()
+        events.append(event)
+    steps = [event for event in events if event["kind"] in ("request", "model")]
+    if not steps or any(event["kind"] == "end" and event["reason"] in NOT_CONTINUED for event in events):
+        return None
+    if events[0]["kind"] != "context" or any(step["kind"] == "model" and "received" not in step for step in steps):
+        return None
+    if steps[-1]["kind"] == "request" and steps[-1]["turn"] != len(memory) - 1:  # The transcript has lost its end.
+        return None
+    if steps[-1].get("blanked"):  # What would be run is not what the model sent.
+        return None
+    context = StoredContext(events[0], (None, ()), memory, transcript)
+    for event in events[1:]:
+        context.follow(event)
+    return None if context.missing - {"prompt"} else context
 
-    shown: list[tuple[Call | None, Reply]]
-    response: Response
-    turn: int
 
-
-class _Context:
+class StoredContext:
     """A context's history, as it grows and is trimmed event by event."""
 
     def __init__(self, opening: Event, interface: Interface, memory: MemoryReader, transcript: Transcript) -> None:
         self._interface, self._memory, self._transcript = interface, memory, transcript
         self.missing: set[str] = set() if interface[0] else {"prompt"}
         self.missing |= set() if "result" in opening else {"opening", "trims"}
-        self._layout = Layout(pictures_in_results=True)
-        self._past: list[_Exchange] = []
-        self._carried = self._made_up_ids = 0
+        self.layout = Layout(pictures_in_results=True)
+        self.past: list[StoredExchange] = []
+        """Every exchange, also those that a sliding window has dropped."""
+        self.unsent = StoredExchange([(None, self._reply(opening))])
+        self.request: Event = {}
+        """The latest `request` event, which has the state of the agent's loop."""
+        self.is_answered = False
+        """Whether that request has its response."""
+        self._dropped = self._exported = self._made_up_ids = 0
         self._unanswered: list[Call] | None = None
         """The calls of the latest reply that have no result yet; `None` if its calls were not recorded."""
         self._has_words = False
-        self._unseen: list[tuple[Call | None, Reply]] = [(None, self._reply(opening))]
 
     @property
     def has_new_reply(self) -> bool:
-        return len(self._past) > self._carried
+        return len(self.past) > self._exported
 
     def follow(self, event: Event) -> None:
+        shown = self.unsent.shown
         match event:
+            case {"kind": "request"}:
+                self.request, self.is_answered = event, False
             case {"kind": "model"}:
                 self._add_response(event)
-            case {"kind": "tool"}:
+            case {"kind": "tool"} if not (self.request and event.get("interrupted")):
                 self._add_result(event)
             case {"kind": "nudge" | "handoff", "text": text}:
-                self._unseen.append((None, Reply(text)))
+                shown.append((None, Reply(text)))
             case {"kind": "handoff"}:
                 self.missing.add("handoff")
             case {"change": "left_out", "text": text}:
-                self._unseen[-1] = self._unseen[-1][0], Reply(text)
+                shown[-1] = shown[-1][0], Reply(text, is_error=shown[-1][1].is_error)
             case {"change": "withdrawn", "text": text}:
-                self._unseen = [(call, Reply(text)) for call, _ in self._unseen if call]
+                shown[:] = [(call, Reply(text)) for call, _ in shown if call]
             case {"change": "dropped"}:
-                del self._past[0]
-                self._carried = len(self._past)
-                first = self._past[0].shown if self._past else self._unseen
-                first[:] = [(None, reply) for _, reply in first]
+                self.unsent.drops += 1
+                self._dropped, self._exported = self._dropped + 1, len(self.past)
 
     def _add_response(self, event: Event) -> None:
         calls = tuple(Call(**call) for call in event.get("calls", ()))
-        response = Response(event.get("text", ""), event.get("reasoning", ""), calls, event.get("cut", False))
-        self._past.append(_Exchange(self._unseen, response, event["turn"]))
-        self._unseen, self._unanswered, self._has_words = [], list(calls) if "calls" in event else None, True
+        said = {name: event[name] for name in ("text", "reasoning", "cut", "capped", "received") if name in event}
+        self._end_exchange(Response(calls=calls, **said), event["turn"])
+        self._unanswered = list(calls) if "calls" in event else None
+        self._has_words = self.is_answered = True
         if "layout" in event:
-            self._layout = Layout(**dict.fromkeys(event["layout"], True))
+            self.layout = Layout(**dict.fromkeys(event["layout"], True))
+
+    def _end_exchange(self, response: Response, turn: int) -> None:
+        self.past.append(replace(self.unsent, response=response, turn=turn))
+        self.unsent = StoredExchange()
 
     def _add_result(self, event: Event) -> None:
         if self._unanswered is not None:
             if self._unanswered:  # Otherwise the reply's text was tried as an action, whose result is never shown.
-                self._unseen.append((self._unanswered.pop(0), self._reply(event)))
+                self.unsent.shown.append((self._unanswered.pop(0), self._reply(event)))
             return
         if not self._has_words:
-            self._past.append(_Exchange(self._unseen, Response(), event["turn"]))
-            self._unseen = []
+            self._end_exchange(Response(), event["turn"])
             self.missing.add("words")
         self.missing.add("calls")
         self._made_up_ids += 1
-        call, last = Call(f"call{self._made_up_ids:05}", event["name"], event["arguments"] or {}), self._past[-1]
+        call, last = Call(f"call{self._made_up_ids:05}", event["name"], event["arguments"] or {}), self.past[-1]
         last.response = replace(last.response, calls=(*last.response.calls, call))
-        self._unseen.append((call, self._reply(event)))
+        self.unsent.shown.append((call, self._reply(event)))
 
     def _reply(self, event: Event) -> Reply:
         result, attached = ToolResult.recorded(event, self._memory, self._transcript), event.get("attached", ())
         has_tiles = not all(map(is_shown_alone, event["pictures"]))
         if sum(not picture.source for picture in result.pictures) < (len(attached) or has_tiles):
             self.missing.add("attached")
-        reply = result.reply()
+        reply = result.reply(is_error=event.get("is_error", False))
         return reply if result.facts or result.texts or "result" in event else replace(reply, text="")
 
     def chat(self, layout: Layout | None) -> Chat:
-        layout, (prompt, tools) = layout or self._layout, self._interface
+        layout, (prompt, tools) = layout or self.layout, self._interface
         messages: list[dict[str, Any]] = [{"role": "system", "content": [prompt]}] if prompt else []
         carried = 0
-        for number, exchange in enumerate(self._past, 1):
-            for role, parts, call, _ in layout.arrange(exchange.shown):
+        for number, exchange in enumerate(self.past[self._dropped :], self._dropped):
+            # The calls that the first results answered may have been dropped, so those are user messages.
+            shown = [(call if number > self._dropped else None, reply) for call, reply in exchange.shown]
+            for role, parts, call, _ in layout.arrange(shown):
                 answers = {"tool_call_id": call.id, "name": call.name} if call else {}
                 messages.append({"role": role, "content": parts, **answers})
             messages.append(_assistant_message(exchange.response, layout))
-            carried = len(messages) if number == self._carried else carried
+            carried = len(messages) if number < self._exported else carried
         images = [part for message in messages for part in message["content"] if isinstance(part, bytes)]
         for message in messages:
             message["content"] = list(map(_part, message["content"])) if images else "\n".join(message["content"])
         missing = [sentence for name, sentence in MISSING.items() if name in self.missing]
-        turn = self._past[self._carried].turn
+        turn = self.past[self._exported].turn
         return Chat(messages, images, [_function(tool, layout) for tool in tools], turn, carried, missing)
 
 

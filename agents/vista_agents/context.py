@@ -1,14 +1,17 @@
-"""Managing the model's context: when it is full, and what happens when the model stops playing in it."""
+"""Managing the model's context: when it is full, when the model stops playing in it, and when the run is resumed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
+from vista_agents.chat import StoredContext, record_response, stopped_context
 from vista_agents.harness import Harness
 from vista_agents.messages import Call, Reply, Response
 from vista_agents.models import ContextOverflow, ContextRejected, Limits, Size
-from vista_agents.models.history import Layout
+from vista_agents.models.history import Layout, StoredExchange
 from vista_agents.protocols import InfrastructureFailure, ModelFailure
 
 LEFT_OUT = '{"note": "This call was run, but its result did not fit in your context. Later, ask for less at once."}'
@@ -16,6 +19,12 @@ NO_TOOL_CALLS = (
     "The model has not called a single tool, so the server most likely dropped the tools or cannot parse the calls. "
     "Check its chat template and tool parser: --jinja for llama.cpp, --enable-auto-tool-choice for vLLM."
 )
+EXCUSES = {
+    "output_capped": "Replies were cut off before a call, by max_output_tokens or by the server's or CLI's own limit. "
+    "Raise that limit, or lower the effort. A changed setting needs another folder.",
+    "no_usable_reply": "Replies came with neither text nor a call. The server may be failing to parse the calls.",
+}
+"""The stops for responses without calls that a limit or the server spoiled, and not the model."""
 
 MAX_RESERVE = 24_000
 """The most tokens that are kept free for the handoff: enough to write both notes at their longest."""
@@ -42,10 +51,95 @@ class Conversation(Protocol):
     def ask(self) -> Response: ...
     def withdraw(self, stand_in: Reply) -> bool: ...
     def drop_oldest(self) -> bool: ...
+    def restore(self, past: Sequence[StoredExchange], unsent: StoredExchange, layout: Layout) -> bool: ...
+
+
+type NewConversation = Callable[[], AbstractContextManager[Conversation]]
 
 
 class FreshContext(Exception):
     """Abandons the current context without a handoff. The loop starts another from `Harness.observe()`."""
+
+
+@dataclass
+class Round:
+    """A response, the replies to its calls, and how things stood when the model gave it."""
+
+    response: Response
+    turn: int
+    handing_off: bool
+    replies: list[Reply] = field(default_factory=list)
+
+
+class ModelClient:
+    """A model at a harness, in one context after another. A back end supplies only `new_conversation`.
+
+    The first context is the one in which the run was stopped, if the back end can take that up.
+    """
+
+    def __init__(self, harness: Harness, new_conversation: NewConversation) -> None:
+        self.harness, self._new_conversation = harness, new_conversation
+        self.budget, self.guard = ContextBudget(harness), StallGuard(harness)
+        self._stopped = stopped_context(harness.transcript, harness.memory)
+        self._unfinished: Round | None = None
+
+    @contextmanager
+    def context(self) -> Iterator[None]:
+        """Open a context, which starts from `Harness.observe()`. `FreshContext` ends the block."""
+        with self._new_conversation() as self._conversation, suppress(FreshContext):
+            self.budget.watch(self._conversation)
+            stopped, self._stopped = self._stopped, None
+            if stopped and self._conversation.restore(stopped.past, stopped.unsent, stopped.layout):
+                self._take_up(stopped)
+            else:
+                self._conversation.add(self.harness.observe())
+            yield
+
+    def play_round(self) -> Round:
+        """Get the model's next response, and run its calls. A round that a stop cut short is finished instead."""
+        harness, current, self._unfinished = self.harness, self._unfinished or self._ask(), None
+        response, replies = current.response, current.replies
+        for call in response.calls[len(replies) :]:
+            if call.name == harness.tools[0].name and harness.turn > current.turn and not self._has_acted(current):
+                reply = harness.finish_action(call.arguments, current.turn)
+            else:
+                reply = harness.call(call.name, call.arguments, same_reply=bool(replies))
+            replies.append(reply)
+            self._conversation.add_result(call, self.budget.fit(reply))
+        if not (response.calls or response.cut or harness.turn > current.turn):
+            harness.act_on_text(response.text)
+        return current
+
+    def nudge_if_stalled(self, played: Round) -> None:
+        """Pass a round to the `StallGuard`, and any nudge to the model."""
+        if nudge := self.guard.review(played.response, played.replies):
+            self._conversation.add(nudge)
+
+    def _ask(self) -> Round:
+        harness, response = self.harness, None
+        while response is None:
+            self.budget.make_room()
+            # All else that a resume needs can be rebuilt from the other events.
+            state = {"handoff": harness.handoff_pending, "tokens": self.budget.tokens}
+            harness.transcript.write("request", harness.turn, state=state, stalls=asdict(self.guard.stalls))
+            response = self.budget.try_to_ask()
+        record_response(harness.transcript, harness.turn, response, self._conversation.layout)
+        return Round(response, harness.turn, harness.handoff_pending)
+
+    def _take_up(self, stopped: StoredContext) -> None:
+        """Put the budget, the guard and the harness back as they were at the stop."""
+        episode, state = self.harness.episode, stopped.request["state"]
+        self.guard.stalls, episode.handoff_pending = Stalls(**stopped.request["stalls"]), state["handoff"]
+        self.budget.tokens, self.budget.has_responded = min(self.budget.tokens, state["tokens"]), bool(stopped.past)
+        if stopped.is_answered:
+            last, replies = stopped.past[-1], [reply for call, reply in stopped.unsent.shown if call]
+            self._unfinished = Round(last.response, last.turn, state["handoff"], replies)
+            self.budget.left_out_a_result = any(reply.text == LEFT_OUT for reply in replies)
+            episode.handoff_pending &= all(reply.is_error for reply in replies)  # Only saving can succeed in one.
+            episode.response_has_acted = self._has_acted(self._unfinished) and not state["handoff"]
+
+    def _has_acted(self, current: Round) -> bool:
+        return any(call.name == self.harness.tools[0].name for call in current.response.calls[: len(current.replies)])
 
 
 class ContextBudget:
@@ -58,34 +152,37 @@ class ContextBudget:
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
         self._sliding = harness.switches.context == "window"
-        self._tokens = harness.switches.context_tokens
+        self.tokens = harness.switches.context_tokens
+        self.hands_off = harness.can_save
+        """Whether the model is asked to save its state before a full context is given up."""
         self._rejected_at: list[int] = []
 
     def watch(self, conversation: Conversation) -> None:
         """Apply the budget to a fresh conversation."""
         self._conversation, self._limits = conversation, conversation.limits
-        self._tokens = min(self._tokens, self._limits.context_tokens or self._tokens)
-        self._has_responded = self._left_out_a_result = False
+        self.tokens = min(self.tokens, self._limits.context_tokens or self.tokens)
+        self.has_responded = self.left_out_a_result = False
 
-    def ask(self) -> Response:
-        """Get the model's next response. A sliding window first drops as many old turns as it must."""
-        conversation = self._conversation
-        while True:
-            while self._sliding and not self._holds(conversation.size) and self._drop_oldest():
-                pass
-            try:
-                response = conversation.ask()
-            except ContextOverflow as overflow:
-                self._recover(overflow)
-            except ContextRejected as rejection:
-                self._rejected_at.append(turn := self._harness.turn)
-                if self._rejected_at.count(turn) >= MAX_REJECTED:
-                    raise
-                self._harness.transcript.write("log", turn, text=f"{rejection} Going on in a fresh context.")
-                raise FreshContext from None
-            else:
-                self._has_responded = True
-                return response
+    def make_room(self) -> None:
+        """Have a sliding window drop as many old turns as it must."""
+        while self._sliding and not self._holds(self._conversation.size) and self._drop_oldest():
+            pass
+
+    def try_to_ask(self) -> Response | None:
+        """Get the model's next response; or `None`, if the request was too large and has been made smaller."""
+        try:
+            response = self._conversation.ask()
+        except ContextOverflow as overflow:
+            self._recover(overflow)
+            return None
+        except ContextRejected as rejection:
+            self._rejected_at.append(turn := self._harness.turn)
+            if self._rejected_at.count(turn) >= MAX_REJECTED:
+                raise
+            self._harness.transcript.write("log", turn, text=f"{rejection} Going on in a fresh context.")
+            raise FreshContext from None
+        self.has_responded = True
+        return response
 
     def fit(self, reply: Reply) -> Reply:
         """Return a tool's result, or a short note in its place if it would leave no room to ask for a checkpoint."""
@@ -94,10 +191,10 @@ class ContextBudget:
             fits = self._holds(size)
         else:
             tiny = not reply.pictures and len(reply.text) <= len(LEFT_OUT)
-            fits = tiny or self._holds(self._conversation.size + size, min(self._tokens // 16, MAX_RESERVE // 2))
+            fits = tiny or self._holds(self._conversation.size + size, min(self.tokens // 16, MAX_RESERVE // 2))
         if fits:
             return reply
-        self._left_out_a_result = True
+        self.left_out_a_result = True
         self._record("left_out", text=LEFT_OUT)
         return Reply(LEFT_OUT, is_error=reply.is_error)
 
@@ -105,15 +202,15 @@ class ContextBudget:
         """Whether it is time to hand off. A sliding window never hands off."""
         size = self._conversation.size
         return not self._sliding and (
-            self._left_out_a_result
-            or size.tokens >= self._tokens - min(self._tokens // 8, MAX_RESERVE)
+            self.left_out_a_result
+            or size.tokens >= self.tokens - min(self.tokens // 8, MAX_RESERVE)
             or size.pictures >= self._limits.pictures
             or size.request_bytes >= self._limits.request_bytes * 0.9
         )
 
     def begin_handoff(self) -> None:
-        """Ask the model to save its state. If it has no tool for that, start a fresh context at once."""
-        if not self._harness.can_save:
+        """Ask the model to save its state. If it cannot, start a fresh context at once."""
+        if not self.hands_off:
             raise FreshContext
         self._conversation.add(self._harness.begin_handoff())
 
@@ -129,7 +226,7 @@ class ContextBudget:
     def _holds(self, size: Size, reserve: int = 0) -> bool:
         """Whether a request of this size can be sent, with `reserve` tokens to spare."""
         return (
-            size.tokens + reserve <= self._tokens
+            size.tokens + reserve <= self.tokens
             and size.pictures <= self._limits.pictures
             and size.request_bytes <= self._limits.request_bytes * 0.95
         )
@@ -137,9 +234,9 @@ class ContextBudget:
     def _recover(self, overflow: ContextOverflow) -> None:
         """Make room after the server refused a request as too large, and stay below that size from now on."""
         self._harness.transcript.write("log", self._harness.turn, text=f"The context overflowed. {overflow}")
-        if not self._has_responded:
+        if not self.has_responded:
             raise InfrastructureFailure("context_too_small", f"Not even a fresh context fits. {overflow}")
-        self._tokens = min(self._tokens, self._conversation.size.tokens * 9 // 10)
+        self.tokens = min(self.tokens, self._conversation.size.tokens * 9 // 10)
         if self._sliding and self._drop_oldest():
             return
         if self._sliding or not self._conversation.withdraw(Reply(LEFT_OUT)):
@@ -148,17 +245,27 @@ class ContextBudget:
         self.begin_handoff()
 
 
+@dataclass
+class Stalls:
+    """What a `StallGuard` has counted."""
+
+    turn: int
+    has_called: bool
+    errors: int = 0
+    without_action: int = 0
+    since_action: int = 0
+    refusals_since_save: int = 0
+    excuses: dict[str, str] = field(default_factory=dict)
+    """Why the present series of faults in `play`, or in a `handoff`, is not all the model's doing: one of `EXCUSES`."""
+
+
 class StallGuard:
     """Deals with a model that does not play on: it gets a nudge, then a fresh context, and then the run ends."""
 
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
-        self._turn = harness.turn
-        self._errors = self._without_action = 0
-        self._stalls_since_action = self._refusals_since_save = 0
-        self._has_called = bool(harness.brief.reply_argument)  # Then a reply in words is a call too.
-        self._excuses: dict[bool, InfrastructureFailure] = {}
-        """Why the present series of stalls (false) or of refused handoffs (true) is not all the model's doing."""
+        # With a `reply_argument`, a reply in words is a call too.
+        self.stalls = Stalls(harness.turn, has_called=bool(harness.brief.reply_argument))
 
     def review(self, response: Response, replies: Sequence[Reply]) -> Reply | None:
         """Return the nudge, if any, that a response needs once its calls have had these replies.
@@ -166,62 +273,51 @@ class StallGuard:
         The second fault in a row raises `FreshContext` instead, and the third `ModelFailure`; or
         `InfrastructureFailure`, if the model is not to blame for all three.
         """
-        self._has_called |= bool(response.calls)
-        if excuse := _excuse(response):
-            self._excuses[self._harness.handoff_pending] = excuse
+        stalls = self.stalls
+        stalls.has_called |= bool(response.calls)
+        if response.capped or not (response.calls or response.cut or response.text.strip()):
+            stalls.excuses[self._phase] = "output_capped" if response.capped else "no_usable_reply"
         if self._harness.handoff_pending:
-            self._refusals_since_save += 1
-            return self._escalate(self._refusals_since_save, "model_did_not_save", self._harness.handoff_request)
+            stalls.refusals_since_save += 1
+            return self._escalate(stalls.refusals_since_save, "model_did_not_save", self._harness.handoff_request)
         if not response.calls:
             cut = "Your reply was too long and was cut off, so nothing was done."
             return self._stalled("model_stopped", cut if response.cut else "The task is not finished.")
-        if self._harness.turn != self._turn:
-            self._turn = self._harness.turn
-            self._errors = self._without_action = self._stalls_since_action = 0
-            self._excuses.pop(False, None)
+        if self._harness.turn != stalls.turn:
+            stalls.turn = self._harness.turn
+            stalls.errors = stalls.without_action = stalls.since_action = 0
+            stalls.excuses.pop("play", None)
             return None
-        self._errors = self._errors + 1 if all(reply.is_error for reply in replies) else 0
-        self._without_action += 1
-        if self._errors >= MAX_ERRORS:
+        stalls.errors = stalls.errors + 1 if all(reply.is_error for reply in replies) else 0
+        stalls.without_action += 1
+        if stalls.errors >= MAX_ERRORS:
             return self._stalled("model_looped", f"Your last {MAX_ERRORS} calls failed. Each error says what is valid.")
-        if self._without_action >= MAX_WITHOUT_ACTION:
+        if stalls.without_action >= MAX_WITHOUT_ACTION:
             return self._stalled("model_stalled", f"You have taken no action in {MAX_WITHOUT_ACTION} replies.")
         return None
 
     def note_saved(self) -> None:
         """Reset the count of refused handoffs, since the model has completed one."""
-        self._refusals_since_save = 0
-        self._excuses.pop(True, None)
+        self.stalls.refusals_since_save = 0
+        self.stalls.excuses.pop("handoff", None)
+
+    @property
+    def _phase(self) -> str:
+        return "handoff" if self._harness.handoff_pending else "play"
 
     def _stalled(self, reason: str, what: str) -> Reply:
-        self._stalls_since_action += 1
-        self._errors = self._without_action = 0
-        return self._escalate(self._stalls_since_action, reason, f"{what} Go on: call {self._harness.tools[0].name}.")
+        self.stalls.since_action += 1
+        self.stalls.errors = self.stalls.without_action = 0
+        return self._escalate(self.stalls.since_action, reason, f"{what} Go on: call {self._harness.tools[0].name}.")
 
     def _escalate(self, faults: int, reason: str, nudge: str) -> Reply:
         if faults > 2:
-            if excuse := self._excuses.get(self._harness.handoff_pending):
-                raise excuse
-            if not self._has_called:
+            if excuse := self.stalls.excuses.get(self._phase):
+                raise InfrastructureFailure(excuse, EXCUSES[excuse])
+            if not self.stalls.has_called:
                 raise InfrastructureFailure("no_tool_calls", NO_TOOL_CALLS)
             raise ModelFailure(reason, f"A nudge and a fresh context did not help. The last fault: {nudge}")
         self._harness.transcript.write("nudge", self._harness.turn, reason=reason, text=nudge, fresh=faults == 2)
         if faults == 2:
             raise FreshContext
         return Reply(nudge)
-
-
-def _excuse(response: Response) -> InfrastructureFailure | None:
-    """The stop for a response without calls that a limit or the server spoiled, and not the model."""
-    if response.capped:
-        return InfrastructureFailure(
-            "output_capped",
-            "Replies were cut off before a call, by max_output_tokens or by the server's or CLI's own limit. Raise "
-            "that limit, or lower the effort. A changed setting needs another folder.",
-        )
-    if not (response.calls or response.cut or response.text.strip()):
-        return InfrastructureFailure(
-            "no_usable_reply",
-            "Replies came with neither text nor a call. The server may be failing to parse the calls.",
-        )
-    return None

@@ -3,48 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 
+from vista_agents.episodes import Episode, episode_class
 from vista_agents.messages import Reply, Tool
 from vista_agents.prompt import standard_prompt
 from vista_agents.protocols import SetupError, brief_of
 from vista_agents.score import score_of
-from vista_agents.storage.secrets import blank
 from vista_agents.storage.transcript import Transcript
-from vista_agents.tools.action_tool import ActionTool
+from vista_agents.tools.action_tool import ActionTool, Encoded
 from vista_agents.tools.catalog import UserTools, offered_tools
-from vista_agents.tools.changes import describe_changes
 from vista_agents.tools.coordinates import Units, checked_units
 from vista_agents.tools.definition import ToolContext
-from vista_agents.tools.history import History, without_unchanged
 from vista_agents.tools.notes import Notes, notes_of
-from vista_agents.tools.results import ToolResult, spread
-from vista_agents.tools.sequences import describe_turn, reason_to_stop
+from vista_agents.tools.results import ToolResult
 from vista_agents.tools.spaces import SpaceControls
 from vista_agents.tools.spelling import as_object
 from vista_agents.tools.stack import ViewCheck, find_controls, find_memory
 from vista_agents.tools.stages import Switches
-
-ATTEMPTS_HANDED_OVER = 16
-UNREADABLE = "unreadable"
-"""In a quiz, the stored call of a turn that had no readable answer has the reason under this key."""
-
-
-@dataclass
-class _EpisodeState:
-    """All that the harness forgets when the env is reset."""
-
-    number: int
-    context: ToolContext
-    ended: bool = False
-    handoff_pending: bool = False
-    response_has_acted: bool = False
-    view_mismatch: str | None = None
-    unreadable_at: int | None = None
-    """In a quiz, the latest turn on which an answer could not be read."""
 
 
 class Harness:
@@ -70,8 +50,6 @@ class Harness:
         self.switches = switches or Switches()
         self.coordinates = checked_units(coordinates)
         self.transcript = transcript or Transcript()
-        self.shows_next_question = True
-        """Whether, in a quiz, an answer's result has the next question. If not, `observe` alone shows it."""
         self.memory = find_memory(env)
         self.controls = find_controls(env)
         self._definitions = {tool.name: tool for tool in offered_tools(self.controls, self.switches, tools)}
@@ -91,10 +69,10 @@ class Harness:
         others = (definition.tool_in(self.coordinates) for definition in self._definitions.values())
         self.tools: list[Tool] = [self._action_tool.tool, *others]
         """The tools as the model sees them. The action tool comes first."""
-        self._state = self._open_episode(just_reset=opening is not None)
+        self._episode = self._open_episode(just_reset=opening is not None)
         if opening is not None:
             self.check_view(*opening)
-        self._clear_stale_working_notes()  # The process may have died just after a level-up.
+        self.episode.clear_stale_working_notes()  # The process may have died just after a level-up.
 
     @property
     def prompt(self) -> str:
@@ -104,7 +82,7 @@ class Harness:
     @property
     def score(self) -> float | None:
         """The episode's score so far, as a run would report it. `None` for a game that has no baselines."""
-        info = self._history.record(self.turn).info
+        info = self.memory.history(self.turn)[0].info
         return score_of(self.memory, info, sums_rewards=isinstance(self.controls, SpaceControls))
 
     @property
@@ -114,11 +92,11 @@ class Harness:
     @property
     def done(self) -> bool:
         """Whether the episode has ended."""
-        return not self.memory.live or self._episode.ended
+        return not self.memory.live or self.episode.done
 
     @property
     def notes(self) -> Notes:
-        return notes_of(self._episode.context)
+        return notes_of(self.episode.context)
 
     @property
     def can_save(self) -> bool:
@@ -128,7 +106,7 @@ class Harness:
     @property
     def handoff_pending(self) -> bool:
         """Whether the other tools are paused until the model saves its state."""
-        return self._episode.handoff_pending
+        return self.episode.handoff_pending
 
     @property
     def handoff_request(self) -> str:
@@ -142,28 +120,13 @@ class Harness:
 
         It shows the current frame and status and, later in a game, the notes, the last action and the level's attempts.
         """
-        self._playable_episode().handoff_pending = False
-        result = self._current_view()
-        if not self.brief.quiz:
-            self._add_handoff(result)
-        reason: dict[str, Any] = {"reason": "question"} if self.brief.quiz else {}
-        self.transcript.write("context", self.turn, **result.record(self.transcript), **reason)
-        return result.reply()
-
-    def _add_handoff(self, result: ToolResult) -> None:
-        notes = self.notes
-        if self.turn:
-            result.facts["last_action"] = self._history.action(self._history.record(self.turn))
-        if self.turn and self.switches.context == "handoff":
-            result.facts["attempts"] = self._history.attempts()[-ATTEMPTS_HANDED_OVER:]
-        kept = {"summary": notes.summary, "GUIDE.md": notes.guide, "WORKING.md": notes.working}
-        result.facts |= {name: text for name, text in kept.items() if text}
-        if self.turn or any(kept.values()):
-            result.facts["note"] = "You are going on with a game in progress, in a fresh context."
+        episode = self._playable_episode()
+        episode.handoff_pending = False
+        return episode.open_context().reply()
 
     def begin_handoff(self) -> Reply:
         """Pause the other tools until the model has saved its state, and return the message that asks it to."""
-        self._episode.handoff_pending = True
+        self.episode.handoff_pending = True
         self.transcript.write("handoff", self.turn, text=self.handoff_request)
         return Reply(self.handoff_request)
 
@@ -173,10 +136,10 @@ class Harness:
         `same_reply` says that the model made this call together with the previous one, without seeing its result.
         Only the first action of such a group is taken.
         """
-        episode, turn, failed = self._playable_episode(), self.turn, False
+        episode, turn = self._playable_episode(), self.turn
         episode.response_has_acted &= same_reply
         is_action = name == self.tools[0].name
-        is_answer = is_action and not (episode.response_has_acted or episode.handoff_pending or self.done)
+        may_act = is_action and not (episode.response_has_acted or episode.handoff_pending or self.done)
         try:
             if not is_action and name not in self._definitions:
                 raise ValueError(f"There is no tool {name!r}. The tools are {', '.join(t.name for t in self.tools)}.")
@@ -191,30 +154,24 @@ class Harness:
                 result = self._definitions[name].run(episode.context, arguments)
                 episode.handoff_pending = False  # During a handoff, only the tool that saves gets this far.
         except (ValueError, IndexError) as error:
-            result, failed = ToolResult({"error": str(error), "note": "No action was spent."}), True
-            if is_answer and self.brief.quiz:
-                if episode.unreadable_at == turn:
-                    first, sequence, failed = (self.brief.quiz.no_answer, {UNREADABLE: str(error)}), None, False
-                episode.unreadable_at, result.facts["note"] = turn, "Answer once more, or it counts as wrong."
-        if is_action and not failed:
-            try:
-                result = self._act(first, sequence)
-            except BaseException as error:  # What the game or a budget raises is no free error, so it goes up.
-                if self.turn > turn:
-                    taken = [describe_turn(episode.context, each) for each in range(turn + 1, self.turn + 1)]
-                    facts = {"turn": self.turn, "taken": taken, "stopped": str(error) or type(error).__name__}
-                    self._log_call(turn, name, arguments, ToolResult(facts), failed=False)
-                raise
-        self._log_call(turn, name, arguments, result, failed=failed)
-        rewards = (record.reward for record in self.memory.history(turn + 1))
-        return replace(result.reply(is_error=failed), reward=float(sum(rewards)))
+            result = ToolResult({"error": str(error), "note": "No action was spent."})
+            if not (may_act and (replacement := episode.replace_action(result))):
+                return self._reply(turn, name, arguments, result, is_error=True)
+            first, sequence = replacement, None
+        return self._act(turn, arguments, first, sequence) if is_action else self._reply(turn, name, arguments, result)
+
+    def finish_action(self, arguments: Mapping[str, Any] | str, start: int) -> Reply:
+        """Finish a call of the action tool that was made at turn `start`, and had acted before a stop cut it short."""
+        self._playable_episode().response_has_acted, sequence = True, None
+        with suppress(ValueError):  # Another action may have been taken for arguments that cannot be read.
+            arguments = self._action_tool.respell(as_object(arguments))
+            sequence = self._action_tool.sequence_in(arguments)
+        return self._act(start, arguments, None, sequence)
 
     def act_on_text(self, text: str) -> None:
         """Try a response that called no tool as the action, if the task takes its answer that way."""
-        if self.brief.reply_argument:
-            self.call(self.tools[0].name, {self.brief.reply_argument: text})
-        elif self.brief.quiz and text.strip():  # An empty reply may be the server's fault, so it is no try.
-            self.call(self.tools[0].name, self.brief.quiz.read_reply(text))
+        if (arguments := self.episode.arguments_in(text)) is not None:
+            self.call(self.tools[0].name, arguments)
 
     def check_view(self, observation: Any, info: Mapping[str, Any]) -> None:
         """Raise `SetupError` if the model would be shown something else than this, the env's latest observation.
@@ -222,38 +179,31 @@ class Harness:
         The harness checks each step and reset that it makes. Call this after one that you made yourself.
         """
         if mismatch := self._view_check.mismatch(observation, info):
-            self._episode.view_mismatch = mismatch
+            self.episode.view_mismatch = mismatch
             raise SetupError(mismatch)
 
     @property
-    def _episode(self) -> _EpisodeState:
-        if self._state.number != self.memory.episode:
-            self._state = self._open_episode(just_reset=False)
-        return self._state
+    def episode(self) -> Episode:
+        """The state of the env's current episode, which an agent's loop restores after a stop."""
+        if self._episode.number != self.memory.episode:
+            self._episode = self._open_episode(just_reset=False)
+        return self._episode
 
-    @property
-    def _history(self) -> History:
-        return History(self._episode.context)
-
-    def _open_episode(self, *, just_reset: bool) -> _EpisodeState:
+    def _open_episode(self, *, just_reset: bool) -> Episode:
         follows_another = self.transcript.mark_episode(self.memory.episode, just_reset=just_reset)
         context = ToolContext(self.memory, self.controls, self.transcript, {}, self.switches, self.coordinates)
         if follows_another:
             notes_of(context).copy_to_files()
-        return _EpisodeState(self.memory.episode, context)
+        has_working_notes = "write_working" in self._definitions or "save_compact_checkpoint" in self._definitions
+        return episode_class(context)(self.memory.episode, context, self._action_tool, self._step, has_working_notes)
 
-    def _playable_episode(self) -> _EpisodeState:
-        episode = self._episode
+    def _playable_episode(self) -> Episode:
+        episode = self.episode
         if episode.view_mismatch:
             raise SetupError(episode.view_mismatch)
         return episode
 
-    def _log_call(self, turn: int, name: str, arguments: Any, result: ToolResult, *, failed: bool) -> None:
-        self.transcript.write(
-            "tool", turn, name=name, arguments=arguments, is_error=failed, **result.record(self.transcript)
-        )
-
-    def _admit_action(self, arguments: Mapping[str, Any] | str | None, episode: _EpisodeState) -> dict[str, Any]:
+    def _admit_action(self, arguments: Mapping[str, Any] | str | None, episode: Episode) -> dict[str, Any]:
         """The arguments of a call of the action tool. Raises a `ValueError` if no action may be taken now."""
         # A first action that fails counts too, since the later ones were planned on its success.
         second, episode.response_has_acted = episode.response_has_acted, True
@@ -261,78 +211,32 @@ class Harness:
             raise ValueError("The game has ended, and takes no more actions.")
         if second:
             raise ValueError("Only the first action of a reply is taken. See its result, then take the next one.")
-        # The memory stores both the call and the action, which may be text.
-        return dict(blank(self._action_tool.respell(as_object(arguments))))
+        return self._action_tool.respell(as_object(arguments))
 
-    def _act(self, first: tuple[Any, dict[str, Any]], sequence: list[Any] | None) -> ToolResult:
-        """Take the first action and the rest of its sequence, if any, and return the one result of them all."""
-        if self.brief.quiz:
-            return self._answer(*first)
-        start, context = self.turn, self._episode.context
-        if sequence:
-            told = self._take_sequence(first, sequence)
-        else:
-            self._step(*first)
-            told = describe_changes(context, self.turn) if self.switches.changes else {}
-        result = self._current_view()
-        is_animated = result.facts["frames"] > 1
-        if self.switches.shortens_status:
-            result.facts = without_unchanged(result.facts, self._history.outcome(self._history.record(start)))
-        result.facts |= told
-        if self._history.level(self.turn) > self._history.level(start) and not self.done:
-            self._clear_stale_working_notes()
-            note = "Level complete. The last frame shows the new level"
-            note += "; this turn's earlier frames show the solved one." if is_animated else "."
-            has_working_notes = "write_working" in self._definitions or "save_compact_checkpoint" in self._definitions
-            result.facts["note"] = note + " WORKING.md was cleared." * has_working_notes
-        return result
+    def _act(self, start: int, arguments: Any, first: Encoded | None, sequence: list[Any] | None) -> Reply:
+        name, marks = self.tools[0].name, {} if first else {"continued": True}
+        try:
+            result = self.episode.act(start, first, sequence)
+        except BaseException as error:  # What the game or a budget raises is no free error, so it goes up.
+            if self.turn > start:
+                taken = list(map(self.episode.describe_turn, range(start + 1, self.turn + 1)))
+                facts = {"turn": self.turn, "taken": taken, "stopped": str(error) or type(error).__name__}
+                self._reply(start, name, arguments, ToolResult(facts), interrupted=True, **marks)
+            raise
+        return self._reply(start, name, arguments, result, **marks)
 
-    def _answer(self, action: Any, call: dict[str, Any]) -> ToolResult:
-        """Answer a quiz's question. The result says nothing of whether the answer was right."""
-        self._step(action, call)
-        shows_next = self.shows_next_question and not self.done
-        result = self._current_view() if shows_next else ToolResult({"turn": self.turn})
-        if self.done:
-            result.facts["ended"] = True
-        if UNREADABLE in call:
-            result.facts["note"] = f"That answer could not be read either, and counts as wrong. {call[UNREADABLE]}"
-        return result
-
-    def _step(self, action: Any, call: dict[str, Any]) -> None:
+    def _step(self, encoded: Encoded) -> None:
+        action, call = encoded
         self.memory.announce(call)
         observation, _, terminated, truncated, info = self.env.step(action)
-        self._episode.ended = bool(terminated or truncated)
+        self.episode.ended = bool(terminated or truncated)
         self.check_view(observation, info)
 
-    def _take_sequence(self, encoded: tuple[Any, dict[str, Any]], sequence: list[Any]) -> dict[str, Any]:
-        """Take actions until one gives a reason to stop. Returns those that were taken and, if any is left, why."""
-        context, taken, reason = self._episode.context, [], None
-        for number in range(1, len(sequence) + 1):
-            # This keeps the transcript within one turn of the memory, wherever the process is killed.
-            self.transcript.write("sequence", self.turn, sync=True, number=number, length=len(sequence))
-            self._step(*encoded)
-            changes = describe_changes(context, self.turn) if self.switches.changes else {}
-            taken.append(describe_turn(context, self.turn) | changes)
-            if number == len(sequence) or (reason := "The game has ended." if self.done else reason_to_stop(context)):
-                break
-            try:
-                encoded = self._action_tool.encode(sequence[number], context.coordinates())
-            except (ValueError, IndexError) as error:
-                reason = f"Action {number + 1} was refused, at no cost: {error}"
-                break
-        stopped = {"stopped": f"Took {len(taken)} of {len(sequence)} actions. {reason}"} if reason else {}
-        return {"taken": taken, **stopped}
-
-    def _current_view(self) -> ToolResult:
-        record = self._history.record(self.turn)
-        result = ToolResult({"turn": record.turn, **self._history.outcome(record)})
-        if self.done:
-            result.facts["ended"] = True
-        for frame in spread(range(record.frame_count), max(self.switches.frames, self.brief.frames)):
-            result.show(self.memory, record.turn, frame)
-        return result
-
-    def _clear_stale_working_notes(self) -> None:
-        notes = self.notes
-        if notes.working and self._history.level(min(notes.working_turn, self.turn)) < self._history.level(self.turn):
-            notes.save(self.turn, working="")
+    def _reply(
+        self, turn: int, name: str, arguments: Any, result: ToolResult, is_error: bool = False, **marks: bool
+    ) -> Reply:
+        """Log a call that was made at `turn`, and return its result with the rewards since."""
+        fields = result.record(self.transcript) | marks
+        self.transcript.write("tool", turn, name=name, arguments=arguments, is_error=is_error, **fields)
+        rewards = (record.reward for record in self.memory.history(turn + 1))
+        return replace(result.reply(is_error=is_error), reward=float(sum(rewards)))

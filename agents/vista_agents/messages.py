@@ -74,7 +74,8 @@ class Reply:
 class Response:
     """What the model said. If it ran into an output limit it is `cut`, and has no calls.
 
-    It is also `capped` if that limit was the user's, a server's or a CLI's, and not the model's own.
+    It is also `capped` if that limit was the user's, a server's or a CLI's, and not the model's own. `received` is the
+    response as its provider must be sent it again, with any signed or encrypted reasoning, in JSON values.
     """
 
     text: str = ""
@@ -82,6 +83,7 @@ class Response:
     calls: tuple[Call, ...] = ()
     cut: bool = False
     capped: bool = False
+    received: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

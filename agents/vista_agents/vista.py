@@ -1,59 +1,65 @@
-"""The VISTA method: observe, look back, act, hand off. Every stage, model API and coding CLI runs this one loop."""
+"""The VISTA method: observe, look back, act, hand off. Every stage, model API and coding CLI runs these loops."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import closing, nullcontext
 from typing import Any
 
 import gymnasium as gym
 
-from vista_agents.chat import record_response
-from vista_agents.context import ContextBudget, Conversation, FreshContext, StallGuard
+from vista_agents.context import FreshContext, ModelClient, NewConversation, StallGuard
+from vista_agents.episodes import QuizEpisode
 from vista_agents.harness import Harness
-from vista_agents.messages import Reply, Usage
+from vista_agents.messages import Usage
 from vista_agents.models import Model
 from vista_agents.models.clients import Client
 from vista_agents.protocols import Context
 from vista_agents.tool_agent import ToolAgent
 
 
-def play_episode(harness: Harness, new_conversation: Callable[[], AbstractContextManager[Conversation]]) -> None:
+def play_episode(harness: Harness, new_conversation: NewConversation) -> None:
     """Play until the episode ends, one context after another. A back end supplies only `new_conversation`."""
-    budget, guard = ContextBudget(harness), StallGuard(harness)
-    harness.shows_next_question = False
-    while not harness.done:
-        with new_conversation() as conversation, suppress(FreshContext):
-            budget.watch(conversation)
-            # Observe: a context starts from the current frame and the model's own notes.
-            conversation.add(harness.observe())
-            while not harness.done:
-                response = budget.ask()
-                record_response(harness.transcript, harness.turn, response, conversation.layout)
-                handing_off, turn = harness.handoff_pending, harness.turn
+    client = ModelClient(harness, new_conversation)
+    if isinstance(harness.episode, QuizEpisode):
+        answer_quiz(client, harness.episode)
+    else:
+        play_game(client)
 
+
+def play_game(client: ModelClient) -> None:
+    """Play a game, in contexts that each hand on to the next."""
+    harness = client.harness
+    # The next request or step stops a run that has spent its actions, so no result says that the game has ended.
+    harness.episode.heeds_outer_end = False
+    while not harness.done:
+        # Observe: a context starts from the current frame and the model's own notes.
+        with client.context():
+            while True:
                 # Look back and act: the model may inspect any past frame for free, and take one action.
-                replies: list[Reply] = []
-                for call in response.calls:
-                    replies.append(harness.call(call.name, call.arguments, same_reply=bool(replies)))
-                    conversation.add_result(call, budget.fit(replies[-1]))
-                if not response.calls and not response.cut:
-                    harness.act_on_text(response.text)
+                played = client.play_round()
                 if harness.done:
                     return
-                if harness.brief.quiz and harness.turn > turn:  # Each question has a context of its own.
-                    guard = StallGuard(harness)
-                    break
 
                 # Hand off: when the context is nearly full, the model saves its notes, and goes on in a fresh one.
-                if handing_off and not harness.handoff_pending:
-                    guard.note_saved()
+                if played.handing_off and not harness.handoff_pending:
+                    client.guard.note_saved()
                     break
-                if nudge := guard.review(response, replies):
-                    conversation.add(nudge)
-                if not handing_off and budget.is_nearly_full():
-                    budget.begin_handoff()
+                client.nudge_if_stalled(played)
+                if not played.handing_off and client.budget.is_nearly_full():
+                    client.budget.begin_handoff()
+
+
+def answer_quiz(client: ModelClient, quiz: QuizEpisode) -> None:
+    """Answer each question in a context of its own. Nothing is handed on, so a full one starts its question again."""
+    quiz.shows_next_question = client.budget.hands_off = False
+    while not quiz.done:
+        with client.context():
+            while (played := client.play_round()).turn == client.harness.turn:
+                client.nudge_if_stalled(played)
+                if client.budget.is_nearly_full():
+                    raise FreshContext
+            client.guard = StallGuard(client.harness)
 
 
 class VistaAgent(ToolAgent):

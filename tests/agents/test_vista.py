@@ -161,17 +161,18 @@ def test_an_action_resets_the_count_of_stalls(tmp_path):
     assert (result.end_reason, result.actions) == ("max_actions", 4)
 
 
-def test_a_failure_of_the_provider_can_be_resumed_from_the_notes(tmp_path):
+def test_a_failure_of_the_provider_can_be_resumed_with_the_context_and_the_notes(tmp_path):
     player = Player(WIN)
     write = Say(calls=[("write_guide", {"content": "what I know"})])
 
     def failing(request):
         return write if is_fresh(request) else player(request) if latest_status(request)["turn"] < 3 else Status(401)
 
-    stopped, _ = play(tmp_path, failing, "anthropic")
+    stopped, failed = play(tmp_path, failing, "anthropic")
     assert (stopped.end_reason, stopped.final, stopped.actions) == ("model_refused", False, 3)
     result, server = play(tmp_path, player, "anthropic", max_actions=5)
-    assert facts_in(server.requests[0].messages[0]).items() >= {"turn": 3, "GUIDE.md": "what I know"}.items()
+    assert server.requests[0].body == failed.requests[-1].body
+    assert Run.open(tmp_path).notes().guide == "what I know"
     assert result.input_tokens == stopped.input_tokens + sum(request.tokens for request in server.requests)
     assert actions_in(tmp_path) == WIN[:5]
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import filelock
 
 from vista_gym.memory import codec
-from vista_gym.memory.turn import Frames, to_json
+from vista_gym.memory.turn import Frames, to_json, without_secrets
 
 FILE = "memory.sqlite"
 MANIFEST = "run.json"
@@ -184,7 +184,7 @@ class SqliteStore:
             if tail is None:
                 episode = self.episodes()[-1]
                 tail, self._opening = _Tail(episode, self.length(episode)), self._opening_of(episode)
-            self._tail = self._insert(tail, self._opening, record, frames)
+            self._tail = self._insert(tail, self._opening, *without_secrets(record, frames))
 
     def episodes(self) -> range:
         if tail := self._tail:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from vista_agents.storage.secrets import blank
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -53,6 +55,18 @@ def encode_turn(
     facts = dict(info)
     facts.pop("frames", None)
     return to_json([action, game_action, call, float(reward), bool(terminated), bool(truncated), frame_count, facts])
+
+
+def without_secrets(record: bytes, frames: Frames) -> tuple[bytes, Frames]:
+    """A turn as a file may hold it: with any secret in its action or call blanked.
+
+    The env may have echoed such a secret, so the turn's `info` and text frames are then blanked too.
+    """
+    fields = json.loads(record)
+    given = fields[:3]
+    if b'"' not in to_json(given) or to_json(blank(given)) == to_json(given):
+        return record, frames
+    return to_json(blank(fields)), blank(frames) if isinstance(frames, list) else frames
 
 
 def to_json(value: Any) -> bytes:

@@ -33,7 +33,7 @@ from vista_agents.context import FreshContext
 from vista_agents.messages import Call, Reply, Response, Tool, Usage
 from vista_agents.models import ContextRejected, Size
 from vista_agents.models.faults import Backoff, Fault, diagnose
-from vista_agents.models.history import Layout
+from vista_agents.models.history import Layout, StoredExchange
 from vista_agents.models.providers import Provider
 from vista_agents.models.sizes import reply_size, text_size
 from vista_agents.protocols import Context, InfrastructureFailure
@@ -105,6 +105,10 @@ class CliConversation:
 
     def withdraw(self, stand_in: Reply) -> bool:
         """Return false, since a CLI cannot take back a result that it has been given."""
+        return False
+
+    def restore(self, past: Sequence[StoredExchange], unsent: StoredExchange, layout: Layout) -> bool:
+        """Return false, since a CLI cannot be given a history."""
         return False
 
     def drop_oldest(self) -> bool:

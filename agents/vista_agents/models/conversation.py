@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -16,8 +17,16 @@ from vista_agents.models.billing import CacheWatch, billed_usage, output_tokens,
 from vista_agents.models.clients import innermost, is_a
 from vista_agents.models.connection import Attempt, Connection
 from vista_agents.models.endpoint import Endpoint
-from vista_agents.models.faults import ROLE_ORDER, Backoff, Fault, diagnose, diagnose_reply, is_cut, summarise
-from vista_agents.models.history import NOTHING, Exchange, Layout, mend_text
+from vista_agents.models.faults import ACCOUNT, ROLE_ORDER, Backoff, Fault, diagnose, diagnose_reply, is_cut, summarise
+from vista_agents.models.history import (
+    NOTHING,
+    Exchange,
+    Layout,
+    StoredExchange,
+    dump_response,
+    load_response,
+    mend_text,
+)
 from vista_agents.models.providers import ANTHROPIC, GOOGLE, OPENAI, VERTEX, Limits
 from vista_agents.models.sizes import FRAMING, Size, TokenLowerBound, fewest_tokens, reply_size, text_size
 from vista_agents.protocols import Context, Stop
@@ -62,8 +71,11 @@ class Conversation:
         """The layout that `_past_messages` are in; `None` if they must be made again."""
         self._next = Exchange()
         texts = [system, *(f"{tool.name} {tool.description} {json.dumps(tool.schema)}" for tool in tools)]
-        self._preamble = sum(map(text_size, texts), FRAMING + FRAMING)
-        self.size = self._preamble
+        self._digest = hashlib.sha256(json.dumps([model.name, *texts]).encode()).hexdigest()[:16]
+        """Responses are restored only under the model, prompt and tools with which they were given."""
+        self._is_on_trial = False
+        """Whether the history was restored, and the provider has yet to take it."""
+        self.size = sum(map(text_size, texts), FRAMING + FRAMING)
         """The size of the next request. Its tokens are the server's last count plus an estimate of what came since."""
         self._lower_bound = TokenLowerBound(fewest_tokens(Reply(system)))
 
@@ -93,22 +105,48 @@ class Conversation:
         """Send the history, and add the model's reply to it. If this raises, the history is as it was.
 
         Raises `ContextOverflow` if the history is too large, `ContextRejected` if only a fresh one may get a reply,
-        `InfrastructureFailure` if the model cannot be had, and whatever `Stop` the context raises.
+        `InfrastructureFailure` if the model cannot be had, and whatever `Stop` the context raises. A response that
+        spends a budget is paid for, so it is returned, and the next request or step raises the `Stop`.
         """
         backoff, connection = Backoff(self._model.backoff, self._model.patience), self._model.connect()
         while True:
             self._context.wait(0)
             outcome = self._attempt(connection)
             if isinstance(outcome, Response):
+                self._is_on_trial = False
                 return outcome
             detail, layout = self._describe(outcome.detail), connection.layout
             if layout.chat and not layout.mistral and ROLE_ORDER.search(outcome.detail):
                 connection.layout = replace(layout, mistral=True)
                 self._context.log(f"{detail}. From now on, messages are sent in Mistral's order of roles.")
                 continue
+            if self._is_on_trial and outcome.kind == "refused" and not ACCOUNT.search(outcome.detail):
+                outcome = replace(outcome, kind="rejected")  # Another key or server may not take its signatures.
             seconds = backoff.after(replace(outcome, detail=detail), answered=connection.answered)
             self._context.log(f"{detail}. Trying again in {seconds:.1f} s.")
             self._context.wait(seconds)
+
+    def restore(self, past: Sequence[StoredExchange], unsent: StoredExchange, layout: Layout) -> bool:
+        """Take up the history of a run that was stopped. False, with nothing added, if it cannot be sent again."""
+        stored = [exchange.response.received or {} for exchange in past]
+        if any(each.get("digest") != self._digest for each in stored):
+            return False
+        try:
+            responses = [load_response(each["response"]) for each in stored]
+        except ValueError:
+            return False
+        connection = self._model.connect()
+        connection.layout = replace(connection.layout, mistral=connection.layout.mistral or layout.mistral)
+        # Going through each step again gives the sizes that decide when to hand off, or what to drop.
+        for exchange, received in zip([*past, unsent], [*responses, None], strict=True):
+            for call, reply in exchange.shown:
+                self._show(call, reply)
+            for _ in range(exchange.drops):
+                self.drop_oldest()
+            if received:
+                self._append_response(received, connection.layout)
+        self._is_on_trial = bool(past)
+        return True
 
     def drop_oldest(self) -> bool:
         """Forget the oldest exchange, for a sliding window. False if only what the model has yet to see is left.
@@ -182,17 +220,19 @@ class Conversation:
             fault = Fault("transient", "the reply was cut off")
         else:
             fault = diagnose_reply(received, billed=usage is not None) or self._truncation(received, layout)
-        try:
-            if fault is None or fault.kind in ("overflow", "rejected"):
-                self._context.report_outage(None, time.monotonic() - started)
-            elif fault.kind != "refused":  # Before the bill, which checks the run's time.
-                self._context.report_outage(self._describe(fault.detail), time.monotonic() - started)
-        finally:
-            self._record(usage)
+        with nullcontext() if fault else suppress(Stop):  # The caller must get a usable response, to record it.
+            try:
+                if fault is None or fault.kind in ("overflow", "rejected"):
+                    self._context.report_outage(None, time.monotonic() - started)
+                elif fault.kind != "refused":  # Before the bill, which checks the run's time.
+                    self._context.report_outage(self._describe(fault.detail), time.monotonic() - started)
+            finally:
+                self._record(usage)
         if fault:
             return fault
         assert received is not None
-        return self._append_response(received, layout)
+        stored = {"digest": self._digest, "response": dump_response(received)}
+        return replace(self._append_response(received, layout), received=stored)
 
     def _wait_for(self, attempt: Attempt, started: float) -> None:
         silent = begun = False

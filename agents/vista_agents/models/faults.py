@@ -31,6 +31,8 @@ HOPELESS = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """A server without vision or tools, a template's refusal and an empty account, which come as a 500 or a 429."""
+ACCOUNT = re.compile(r"^HTTP 40[1-3]|credit|quota|spend|api.key", re.IGNORECASE)
+"""A refusal of the key or the account, which says nothing against the conversation."""
 ROLE_ORDER = re.compile(
     r"roles must alternate|unexpected role .user. after role .tool|expected last role user or tool"
     r"|user message may not .* after a tool|tool call ids? (was|should)",

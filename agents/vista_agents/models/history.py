@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from vista_agents.messages import Call, Reply
+from vista_agents.messages import Call, Reply, Response
 from vista_agents.models.clients import Client, innermost, is_a
 from vista_agents.models.sizes import Size
+from vista_agents.storage.secrets import blank
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage, ModelRequestPart, ModelResponse
@@ -23,6 +24,8 @@ BRIDGE = "I will read what follows before my next call."
 """The assistant's message between a result and a user's message, for servers that insist on one."""
 LONGEST_REPETITION = 2000
 """llama.cpp makes a grammar of the tools' schemas, and fails to if a length in one reaches this."""
+OPAQUE = ("signature", "thought_signature", "data")
+"""The fields in which providers put signed or encrypted reasoning."""
 MISTRAL = re.compile(r"(mis|minis|magis|devs|codes|pix|mix)tral", re.IGNORECASE)
 
 
@@ -136,6 +139,52 @@ class Exchange:
             ]
             messages.append(replace(self.received, parts=parts))
         return messages
+
+
+@dataclass
+class StoredExchange:
+    """An exchange as a transcript records it. Its `response` is an empty one until the model has given it."""
+
+    shown: list[tuple[Call | None, Reply]] = field(default_factory=list)
+    drops: int = 0
+    """How many old exchanges a sliding window dropped to make room for this one."""
+    response: Response = field(default_factory=Response)
+    turn: int = 0
+
+
+def dump_response(received: ModelResponse) -> Any:
+    """A response as JSON values, without where and when it was served; `None` if it has no such form."""
+    from pydantic_ai.messages import ModelMessagesTypeAdapter
+
+    left_out = {"provider_url", "timestamp", "request_timestamp", "duration", "failed_attempts"}
+    with suppress(ValueError, RuntimeError):  # A model that the user built may put anything in its details.
+        (dumped,) = ModelMessagesTypeAdapter.dump_python(
+            [received], mode="json", exclude={0: left_out}, exclude_none=True
+        )
+        return _shield(dumped)
+    return None
+
+
+def load_response(dumped: Any) -> ModelResponse:
+    """The response that `dump_response` was given. Raises a `ValueError` if pydantic-ai no longer reads it."""
+    from pydantic_ai.messages import ModelMessagesTypeAdapter
+
+    text = json.dumps([json.loads(json.dumps(dumped), object_hook=_unshield)])
+    return cast("ModelResponse", ModelMessagesTypeAdapter.validate_json(text)[0])
+
+
+def _shield(value: Any, name: str = "") -> Any:
+    """Write in hex any signature that happens to hold the form of a key, since blanking that would void it."""
+    if isinstance(value, dict) and name != "args":
+        return {key: _shield(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_shield, value))
+    is_at_risk = name in OPAQUE and isinstance(value, str) and blank(value) != value
+    return {"$hex": value.encode().hex()} if is_at_risk else value
+
+
+def _unshield(value: dict[str, Any]) -> Any:
+    return bytes.fromhex(str(value["$hex"])).decode() if value.keys() == {"$hex"} else value
 
 
 def mend_text(text: str) -> str:

@@ -43,7 +43,13 @@ class Transcript:
                 os.fsync(file.fileno())
 
     def events(self, *kinds: str) -> Iterator[dict[str, Any]]:
-        """The events of these kinds, or all, oldest first. A line that a crash cut short is passed over."""
+        """The events of these kinds, or all, oldest first. A line that a crash cut short is passed over.
+
+        So is the event of a call that was `interrupted`, once a resume has `continued` that call in another.
+        """
+        return (event for event in _without_superseded(self._lines()) if not kinds or event.get("kind") in kinds)
+
+    def _lines(self) -> Iterator[dict[str, Any]]:
         if self.path is None or not self.path.exists():
             return
         with self.path.open("rb") as file:
@@ -52,7 +58,7 @@ class Transcript:
                     event = json.loads(line)
                 except ValueError:
                     continue
-                if isinstance(event, dict) and (not kinds or event.get("kind") in kinds):
+                if isinstance(event, dict):
                     yield event
 
     def keep_picture(self, png: bytes) -> str:
@@ -93,3 +99,16 @@ class Transcript:
             else:
                 events, marked = [] if marked else events, True
         return events
+
+
+def _without_superseded(events: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    held: list[dict[str, Any]] = []  # An interrupted call and what follows it, until its fate is known.
+    for event in events:
+        if held and event.get("kind") in ("tool", "context"):
+            yield from held[1:] if event.get("continued") else held
+            held = []
+        if held or (event.get("kind") == "tool" and event.get("interrupted")):
+            held.append(event)
+        else:
+            yield event
+    yield from held

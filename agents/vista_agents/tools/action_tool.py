@@ -17,6 +17,9 @@ ONE_AT_A_TIME = "See the result of one action before you take the next."
 AS_WRITTEN = "thousandths"
 """A turn's stored call has its points in pixels. Under this key it also has them as the model wrote them."""
 
+type Encoded = tuple[Any, dict[str, Any]]
+"""An action, and the call to store with its turn."""
+
 _CHANGES = (
     "`changes` gives the regions in which an action's last frame differs from the turn before, and `changed_frames` "
     "the frames of its animation that differ from the one before them."
@@ -61,7 +64,7 @@ class ActionTool:
                 raise ValueError(f"Give either `actions` or one action. This call has `{name}` as well as `actions`.")
         return actions
 
-    def encode(self, arguments: Any, coordinates: Coordinates) -> tuple[Any, dict[str, Any]]:
+    def encode(self, arguments: Any, coordinates: Coordinates) -> Encoded:
         """The action for one action's arguments, and the call to store with its turn. Raises a free `ValueError`."""
         if not isinstance(arguments, Mapping):  # In a sequence, "ACTION1" can only mean {"action": "ACTION1"}.
             if len(required := self._schema.get("required", ())) != 1:

@@ -101,10 +101,10 @@ def read_chats(
 def stopped_context(transcript: Transcript, memory: MemoryReader) -> StoredContext | None:
     """The context in which the run was stopped, if all that is needed to go on with it was recorded."""
     events: list[Event] = []
-    for event in transcript.events(*KINDS):
-        if event["kind"] == "context":
+    for each in transcript.events(*KINDS):
+        if each["kind"] == "context":
             events.clear()
-        events.append(event)
+        events.append(each)
     steps = [event for event in events if event["kind"] in ("request", "model")]
     if not steps or any(event["kind"] == "end" and event["reason"] in NOT_CONTINUED for event in events):
         return None

@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 import vista_gym
-from tests.support.model_server import PROTOCOLS, ModelServer, Say, Status, Truncated, bedrock, in_order
+from tests.support.model_server import PROTOCOLS, Hang, ModelServer, Say, Status, Truncated, bedrock, in_order
 from tests.support.players import Player, asked_to_save, facts_in, solution
 from tests.support.shared import DATA, needs_shared
 from vista_agents import Stop, VistaAgent
@@ -186,6 +186,15 @@ def play(folder, script, **budgets):
 
 def lengths(requests):
     return [len(request.messages) for request in requests]
+
+
+def test_a_request_that_the_hours_cut_off_is_sent_again(tmp_path):
+    play(tmp_path, Player(WIN), max_actions=2)
+    hours = (Run.open(tmp_path).result.seconds + 3) / 3600
+    (cut_off,) = play(tmp_path, in_order(Hang(60)), max_hours=hours)
+    assert Run.open(tmp_path).result.end_reason == "max_hours"
+    assert [request.body for request in play(tmp_path, Player(WIN), max_actions=3)] == [cut_off.body]
+    assert lengths([cut_off]) == [5]
 
 
 def test_a_changed_prompt_starts_a_fresh_context(tmp_path, monkeypatch):

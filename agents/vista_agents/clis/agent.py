@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import shutil
 from abc import ABC, abstractmethod
@@ -19,7 +18,7 @@ from vista_agents.clis.process import CliProcess
 from vista_agents.messages import Usage
 from vista_agents.models import price
 from vista_agents.models.endpoint import Endpoint
-from vista_agents.models.faults import summarise
+from vista_agents.models.faults import check_seconds, summarise
 from vista_agents.models.prices import Prices
 from vista_agents.models.providers import Provider
 from vista_agents.protocols import Context, InfrastructureFailure, SetupError, require_extra
@@ -65,9 +64,7 @@ class CliAgent(ToolAgent, ABC):
         backoff: float = 1.0,
         **settings: Any,
     ) -> None:
-        for setting, seconds in {"timeout": timeout, "hold": hold, "patience": patience, "backoff": backoff}.items():
-            if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
-                raise SetupError(f"{setting} is {seconds!r}; it must be a number of seconds above 0.")
+        check_seconds(timeout=timeout, hold=hold, patience=patience, backoff=backoff)
         self.model = None if model is None else str(model).removeprefix(f"{self.provider.name}:")
         self.effort = effort
         self.endpoint = Endpoint.parse(self.provider, base_url, api_key)

@@ -36,7 +36,7 @@ from vista_agents.models.faults import Backoff, Fault, diagnose
 from vista_agents.models.history import Layout, StoredExchange
 from vista_agents.models.providers import Provider
 from vista_agents.models.sizes import reply_size, text_size
-from vista_agents.protocols import Context, InfrastructureFailure
+from vista_agents.protocols import Context, InfrastructureFailure, Stop
 
 GO_ON = Reply("Go on.")
 NOT_RUN = Reply(
@@ -160,15 +160,16 @@ class CliConversation:
         usage = replace(
             usage, input_tokens=usage.input_tokens or self.size.tokens, output_tokens=usage.output_tokens or size.tokens
         )
-        try:
-            if event.whole or response.cut:
-                self._report_outage(None)
-        finally:
-            if (
-                event.whole or response != Response() or event.usage.output_tokens
-            ):  # Otherwise it was an error inside a stream, which is free.
-                cost = self._agent.cost(self._model, usage, event.hour_writes)
-                self._context.record_usage(**asdict(replace(usage, cost=cost)))
+        # A whole response is paid for, so its notes are still saved. The next request or step raises the stop.
+        with contextlib.suppress(Stop) if event.whole else contextlib.nullcontext():
+            try:
+                if event.whole or response.cut:
+                    self._report_outage(None)
+            finally:
+                # An error inside a stream has none of these, and is free.
+                if event.whole or response != Response() or event.usage.output_tokens:
+                    cost = self._agent.cost(self._model, usage, event.hour_writes)
+                    self._context.record_usage(**asdict(replace(usage, cost=cost)))
         self._check_tools()
         if event.rejection:
             problem = f"the provider ended the reply with `{event.rejection}`"

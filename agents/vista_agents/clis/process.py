@@ -32,7 +32,7 @@ class Exited:
     """The CLI has closed its output."""
 
 
-class ProcessGroup:
+class ProcessGroup(contextlib.ExitStack[None]):
     """A process group that is killed with the block, or with this process. `folder` is removed then too."""
 
     def __enter__(self) -> Self:
@@ -48,11 +48,8 @@ class ProcessGroup:
             )
             self.id = cleanup.enter_context(watchdog).pid
             cleanup.callback(self.kill)
-            self._cleanup = cleanup.pop_all()
+            self.push(cleanup.pop_all())
         return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
 
     def kill(self) -> None:
         """Kill the process group at once. After SIGTERM, Claude Code would send one more paid request."""
@@ -79,10 +76,11 @@ class ProcessGroup:
         process.wait()
 
 
-class CliProcess:
+class CliProcess(contextlib.ExitStack[None]):
     """`inbox` gets the CLI's lines of JSON and its calls of the tools. Only this user can enter `folder`."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
+        super().__init__()
         self.inbox: SimpleQueue[Json | PendingCall | Exited] = SimpleQueue()
         self._tools = tools
 
@@ -98,11 +96,8 @@ class CliProcess:
             listener.listen()
             cleanup.callback(_stop_listening, listener)
             _in_background(self._accept, listener)
-            self._cleanup = cleanup.pop_all()
+            self.push(cleanup.pop_all())
         return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         """Start the CLI in an empty folder, where it finds no project's files."""
@@ -117,7 +112,7 @@ class CliProcess:
                 env=environment,
                 process_group=self._group.id,
             )
-        self._cleanup.callback(self._stop)
+        self.callback(self._stop)
         _in_background(self._read, self._cli.stdout)
 
     def write(self, message: Json) -> None:

@@ -7,17 +7,7 @@ from vista_agents.models.conversation import Conversation
 from vista_agents.models.faults import ContextOverflow, ContextRejected
 from vista_agents.models.model import EFFORTS, Model
 from vista_agents.models.prices import price
-from vista_agents.models.providers import Limits, provider_limits
+from vista_agents.models.providers import Limits
 from vista_agents.models.sizes import Size
 
-__all__ = [
-    "EFFORTS",
-    "ContextOverflow",
-    "ContextRejected",
-    "Conversation",
-    "Limits",
-    "Model",
-    "Size",
-    "price",
-    "provider_limits",
-]
+__all__ = ["EFFORTS", "ContextOverflow", "ContextRejected", "Conversation", "Limits", "Model", "Size", "price"]

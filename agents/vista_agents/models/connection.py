@@ -45,16 +45,8 @@ class Connection:
     The caller only waits on a future, so it may have a loop running itself, and Ctrl-C reaches it at once.
     """
 
-    def __init__(
-        self,
-        model: str | Client,
-        endpoint: Endpoint,
-        *,
-        effort: str | None,
-        max_output_tokens: int | None,
-        cache_ttl: str,
-        timeout: float,
-    ) -> None:
+    def __init__(self, model: str | Client, endpoint: Endpoint, timeout: float, **wanted: Any) -> None:
+        """`wanted` are the other arguments of `request_settings`."""
         import httpx2
 
         self.pid = os.getpid()
@@ -70,13 +62,7 @@ class Connection:
         else:
             self.client, self._loop = model, _shared_loop(self.pid)
         has_our_timeout = isinstance(model, str) and endpoint.provider.extra
-        self.settings: Any = request_settings(
-            self.client,
-            effort=effort,
-            max_output_tokens=max_output_tokens,
-            cache_ttl=cache_ttl,
-            timeout=None if has_our_timeout else timeout,
-        )
+        self.settings: Any = request_settings(self.client, timeout=None if has_our_timeout else timeout, **wanted)
         self.profile = innermost(self.client).profile
         self.layout = Layout.of(self.client)
         self.answered = False

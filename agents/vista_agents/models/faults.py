@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import random
 import re
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from vista_agents.protocols import InfrastructureFailure
+from vista_agents.protocols import InfrastructureFailure, SetupError
 from vista_agents.storage.secrets import blank
 
 if TYPE_CHECKING:
@@ -143,6 +144,13 @@ def _message(body: object) -> str:
     if isinstance(body, dict):
         body = body.get("Message", body)
     return str(body or "no explanation") + (f": {upstream}" if upstream else "")
+
+
+def check_seconds(**settings: object) -> None:
+    """Raise `SetupError` unless each of these settings is a time above 0."""
+    for setting, seconds in settings.items():
+        if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+            raise SetupError(f"{setting} is {seconds!r}; it must be a number of seconds above 0.")
 
 
 class Backoff:

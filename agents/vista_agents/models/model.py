@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ from vista_agents.models.clients import Client, describe_client, endpoint_of
 from vista_agents.models.connection import Connection
 from vista_agents.models.conversation import Conversation
 from vista_agents.models.endpoint import Endpoint
+from vista_agents.models.faults import check_seconds
 from vista_agents.models.prices import Prices, price
 from vista_agents.models.providers import ANTHROPIC, CHAT, GOOGLE, OPENAI, Limits, limits_of, split_name
 from vista_agents.protocols import Context, SetupError, require_extra
@@ -59,9 +59,7 @@ class Model:
             raise SetupError(f"Unknown effort {effort!r}. Valid: {', '.join(EFFORTS)}.")
         if max_output_tokens is not None and not (isinstance(max_output_tokens, int) and max_output_tokens > 0):
             raise SetupError(f"max_output_tokens is {max_output_tokens!r}; it must be a whole number above 0.")
-        for setting, seconds in (("timeout", timeout), ("backoff", backoff)):
-            if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
-                raise SetupError(f"{setting} is {seconds!r}; it must be a number of seconds above 0.")
+        check_seconds(timeout=timeout, backoff=backoff)
         if not (isinstance(patience, int | float) and patience >= 0):
             raise SetupError(f"patience is {patience!r}; it must be a number of seconds, 0 or more.")
         if cache_ttl not in ("5m", "1h"):
@@ -142,14 +140,12 @@ class Model:
         with _connecting:
             if self._connection is None or self._connection.pid != os.getpid():
                 self._require_packages()
-                self._connection = Connection(
-                    self._given or self.model_name,
-                    self.endpoint,
-                    effort=self.effort,
-                    max_output_tokens=self.max_output_tokens,
-                    cache_ttl=self.cache_ttl,
-                    timeout=self.timeout,
-                )
+                wanted = {
+                    "effort": self.effort,
+                    "max_output_tokens": self.max_output_tokens,
+                    "cache_ttl": self.cache_ttl,
+                }
+                self._connection = Connection(self._given or self.model_name, self.endpoint, self.timeout, **wanted)
             return self._connection
 
     def close(self) -> None:

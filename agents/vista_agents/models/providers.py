@@ -118,13 +118,6 @@ def _is_pydantic_ai_provider(prefix: str) -> bool:
     return True
 
 
-def provider_limits(provider: str, model_name: str) -> Limits:
-    """The limits on a request to this model. `provider` is the prefix of a model's name, or `chat`."""
-    if provider not in (*PREFIXES, CHAT.name) and not _is_pydantic_ai_provider(provider):
-        raise SetupError(f"Unknown provider {provider!r}. Valid: {', '.join(PREFIXES)}, chat, or one of pydantic-ai's.")
-    return limits_of(find_provider(provider), model_name)
-
-
 def limits_of(provider: Provider, model_name: str) -> Limits:
     """The provider's limits, with the model's window if the price list has it."""
     # Whoever runs a compatible server sets its window, whatever the model could take.

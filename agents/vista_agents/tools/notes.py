@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from vista_agents.storage.files import write_file
@@ -71,13 +73,10 @@ class Notes:
         self._transcript.write("notes", turn, sync=True, **notes)
         changed = [note for note, text in notes.items() if note in FILES and text != getattr(self, note)]
         self._take(turn, notes)
-        self._write_files(changed)
+        self.copy_to_files(changed)
 
-    def copy_to_files(self) -> None:
-        """Make GUIDE.md and WORKING.md agree with the transcript."""
-        self._write_files(list(FILES))
-
-    def _write_files(self, notes: list[str]) -> None:
+    def copy_to_files(self, notes: Iterable[str] = FILES) -> None:
+        """Make GUIDE.md and WORKING.md, or the files of just these notes, agree with the transcript."""
         if self._transcript.path is not None:
             for note in notes:
                 write_file(self._transcript.path.with_name(FILES[note]), getattr(self, note))

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.model_server import KEY, Say
 from vista_agents.messages import Reply
-from vista_agents.models import Limits, Model, provider_limits
+from vista_agents.models import Limits, Model
 from vista_agents.protocols import SetupError
 
 URL = "http://127.0.0.1:9/v1"
@@ -76,7 +76,7 @@ def test_a_compatible_server_gets_its_own_key_and_nothing_of_openais(start, monk
 
 
 def test_limits_fit_the_model():
-    assert provider_limits("anthropic", "claude-haiku-4-5") == Limits(100, 32_000_000, 200_000)
+    assert Model("anthropic:claude-haiku-4-5").limits == Limits(100, 32_000_000, 200_000)
     assert Model("anthropic:claude-opus-5").limits == Limits(600, 32_000_000, 1_000_000)
     assert Model("anthropic:unheard-of").limits == Limits(100, 32_000_000, None)
     assert Model("openai:gpt-5.6-sol").limits.pictures == 1500

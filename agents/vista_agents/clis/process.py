@@ -83,6 +83,7 @@ class CliProcess(contextlib.ExitStack[None]):
         super().__init__()
         self.inbox: SimpleQueue[Json | PendingCall | Exited] = SimpleQueue()
         self._tools = tools
+        self._servers: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
@@ -133,6 +134,8 @@ class CliProcess(contextlib.ExitStack[None]):
         with contextlib.suppress(BrokenPipeError):
             _pipe(self._cli.stdin).close()
         self._cli.wait()
+        for server in self._servers:  # Codex starts the relay outside the group, so it ends a moment after the CLI.
+            server.join(timeout=1)
 
     def _read(self, output: IO[bytes]) -> None:
         with output:
@@ -145,7 +148,7 @@ class CliProcess(contextlib.ExitStack[None]):
     def _accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):
             while True:
-                _in_background(self._serve, listener.accept()[0])
+                self._servers.append(_in_background(self._serve, listener.accept()[0]))
 
     def _serve(self, connection: socket.socket) -> None:
         with (
@@ -172,5 +175,7 @@ def _stop_listening(listener: socket.socket) -> None:
         listener.shutdown(socket.SHUT_RDWR)
 
 
-def _in_background(target: Callable[[Any], None], argument: Any) -> None:
-    threading.Thread(target=target, args=(argument,), name="vista-cli", daemon=True).start()
+def _in_background(target: Callable[[Any], None], argument: Any) -> threading.Thread:
+    thread = threading.Thread(target=target, args=(argument,), name="vista-cli", daemon=True)
+    thread.start()
+    return thread

@@ -17,7 +17,7 @@ def main(path: str) -> None:
         with contextlib.suppress(OSError):
             while data := os.read(0, CHUNK):
                 run.sendall(data)
-            run.shutdown(socket.SHUT_WR)
+        os._exit(0)  # The socket closes only as the process ends, so the run can wait for that.
 
     with socket.socket(socket.AF_UNIX) as run:
         run.connect(path)

@@ -32,7 +32,7 @@ class Exited:
     """The CLI has closed its output."""
 
 
-class ProcessGroup:
+class ProcessGroup(contextlib.ExitStack[None]):
     """A process group that is killed with the block, or with this process. `folder` is removed then too."""
 
     def __enter__(self) -> Self:
@@ -48,11 +48,8 @@ class ProcessGroup:
             )
             self.id = cleanup.enter_context(watchdog).pid
             cleanup.callback(self.kill)
-            self._cleanup = cleanup.pop_all()
+            self.push(cleanup.pop_all())
         return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
 
     def kill(self) -> None:
         """Kill the process group at once. After SIGTERM, Claude Code would send one more paid request."""
@@ -79,12 +76,14 @@ class ProcessGroup:
         process.wait()
 
 
-class CliProcess:
+class CliProcess(contextlib.ExitStack[None]):
     """`inbox` gets the CLI's lines of JSON and its calls of the tools. Only this user can enter `folder`."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
+        super().__init__()
         self.inbox: SimpleQueue[Json | PendingCall | Exited] = SimpleQueue()
         self._tools = tools
+        self._servers: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
@@ -98,11 +97,8 @@ class CliProcess:
             listener.listen()
             cleanup.callback(_stop_listening, listener)
             _in_background(self._accept, listener)
-            self._cleanup = cleanup.pop_all()
+            self.push(cleanup.pop_all())
         return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._cleanup.close()
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         """Start the CLI in an empty folder, where it finds no project's files."""
@@ -117,7 +113,7 @@ class CliProcess:
                 env=environment,
                 process_group=self._group.id,
             )
-        self._cleanup.callback(self._stop)
+        self.callback(self._stop)
         _in_background(self._read, self._cli.stdout)
 
     def write(self, message: Json) -> None:
@@ -138,6 +134,8 @@ class CliProcess:
         with contextlib.suppress(BrokenPipeError):
             _pipe(self._cli.stdin).close()
         self._cli.wait()
+        for server in self._servers:  # Codex starts the relay outside the group, so it ends a moment after the CLI.
+            server.join(timeout=1)
 
     def _read(self, output: IO[bytes]) -> None:
         with output:
@@ -150,7 +148,7 @@ class CliProcess:
     def _accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):
             while True:
-                _in_background(self._serve, listener.accept()[0])
+                self._servers.append(_in_background(self._serve, listener.accept()[0]))
 
     def _serve(self, connection: socket.socket) -> None:
         with (
@@ -177,5 +175,7 @@ def _stop_listening(listener: socket.socket) -> None:
         listener.shutdown(socket.SHUT_RDWR)
 
 
-def _in_background(target: Callable[[Any], None], argument: Any) -> None:
-    threading.Thread(target=target, args=(argument,), name="vista-cli", daemon=True).start()
+def _in_background(target: Callable[[Any], None], argument: Any) -> threading.Thread:
+    thread = threading.Thread(target=target, args=(argument,), name="vista-cli", daemon=True)
+    thread.start()
+    return thread

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import random
 import re
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from vista_agents.protocols import InfrastructureFailure
+from vista_agents.protocols import InfrastructureFailure, SetupError
 from vista_agents.storage.secrets import blank
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ HOPELESS = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """A server without vision or tools, a template's refusal and an empty account, which come as a 500 or a 429."""
+ACCOUNT = re.compile(r"^HTTP 40[1-3]|credit|quota|spend|api.key", re.IGNORECASE)
+"""A refusal of the key or the account, which says nothing against the conversation."""
 ROLE_ORDER = re.compile(
     r"roles must alternate|unexpected role .user. after role .tool|expected last role user or tool"
     r"|user message may not .* after a tool|tool call ids? (was|should)",
@@ -141,6 +144,13 @@ def _message(body: object) -> str:
     if isinstance(body, dict):
         body = body.get("Message", body)
     return str(body or "no explanation") + (f": {upstream}" if upstream else "")
+
+
+def check_seconds(**settings: object) -> None:
+    """Raise `SetupError` unless each of these settings is a time above 0."""
+    for setting, seconds in settings.items():
+        if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+            raise SetupError(f"{setting} is {seconds!r}; it must be a number of seconds above 0.")
 
 
 class Backoff:

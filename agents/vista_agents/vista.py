@@ -67,6 +67,7 @@ class VistaAgent(ToolAgent):
 
     Args:
         model: `PROVIDER:NAME`, such as `anthropic:claude-opus-5`; a pydantic-ai model; or a bare name, with `base_url`.
+            A pydantic-ai model keeps its own settings, unless `effort` or `max_output_tokens` is given too.
         **settings: Those of `Model` (`effort`, `base_url`, `api_key`, `prices`, ...), those of `ToolAgent` (`stage`,
             `prompt`, `objective`, `tools`), and any of the `Switches` (`context_tokens`, `frames`, `inspect`, ...).
     """
@@ -89,8 +90,8 @@ class VistaAgent(ToolAgent):
         return own | ({"built_with": model.built_with} if model.built_with else {}) | super().settings
 
     @property
-    def locations(self) -> dict[str, str]:  # type: ignore[override]
-        return self.model.endpoint.locations
+    def locations(self) -> dict[str, Any]:  # type: ignore[override]
+        return self.model.endpoint.locations | super().locations
 
     @property
     def priced(self) -> bool:  # type: ignore[override]

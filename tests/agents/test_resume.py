@@ -89,7 +89,7 @@ def record_of(folder):
     with Run.open(folder) as run:
         chats = [(len(chat.messages), chat.images, chat.turn, chat.carried, chat.missing) for chat in run.messages()]
         calls = [(call.turn, call.name, call.arguments, call.result, call.pictures) for call in run.tool_calls]
-        paid = [(row.turn, row.context, row.tokens) for row in run.usage if row.tokens]
+        paid = [(row.turn, row.context, row.tokens, row.tools) for row in run.usage]
         steps = [(event["kind"], event["turn"]) for event in run.transcript.events("sequence", "nudge", "handoff")]
         return chats, calls, paid, steps, run.notes()
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -13,7 +14,7 @@ from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper, RGBImgPartialObsWr
 
 import vista_gym
 from tests.support.players import pixels
-from vista_agents import Harness
+from vista_agents import Harness, SetupError
 from vista_gym import FrameSkip, VisualMemory
 
 ROOMS = "MiniGrid-FourRooms-v0"
@@ -91,7 +92,9 @@ def test_the_model_gets_the_partial_picture_and_the_rest_as_text(render_mode):
 )
 def test_a_run_records_the_observation_and_resumes_and_verifies(tmp_path, game, settings):
     for budget in (2, 4):
-        assert vista_gym.run(game, "random", tmp_path, max_actions=budget, **settings).actions == budget
+        assert (
+            vista_gym.run(game, "random", tmp_path, max_actions=budget, assume_same=True, **settings).actions == budget
+        )
     with vista_gym.Memory.open(tmp_path) as memory:
         expected = observations(partial_rooms(), [turn.action for turn in memory.history(1)])
         assert np.array_equal([memory.inspect(turn) for turn in range(5)], [each["image"] for each in expected])
@@ -174,3 +177,18 @@ def test_an_observation_with_nan_is_not_taken_for_changed():
     env = VisualMemory(gym.Wrapper(Broken()))
     env.reset()
     assert env.memory.inspect(0).shape == (8, 8, 3)
+
+
+def test_a_change_outside_the_memory_is_refused_whatever_the_memory_keeps():
+    harness = Harness(Blindfold(VisualMemory(gym.make("CartPole-v1", render_mode="rgb_array")), step=2))
+    assert not harness.call("play", {"action": 0}).is_error
+    with pytest.raises(SetupError, match=r"Blindfold changes the observation on turn 2.*Put VisualMemory outside"):
+        harness.call("play", {"action": 0})
+
+
+def test_a_resized_picture_is_refused_if_the_controls_take_points_in_the_original():
+    env = Screen()
+    env.controls = SimpleNamespace(encode=None, point_arguments=[("x", "y")])
+    half = TransformObservation(env, lambda picture: picture[::2, ::2], spaces.Box(0, 255, (4, 4, 3), np.uint8))
+    with pytest.raises(SetupError, match="would take the wrong points"):
+        Harness(VisualMemory(half))

@@ -26,7 +26,7 @@ class UsageRow:
     """The turn that the model was looking at."""
     level: int | None
     context: int | None
-    """Which context the request was made in, from 1. Each handoff and each resume starts another."""
+    """Which context the request was made in, from 1. A handoff starts another, and so may a resume."""
     tools: tuple[str, ...]
     """The tools that the reply called, in order, refused ones too."""
     tokens: int | None
@@ -92,8 +92,8 @@ def read_usage(
     current, contexts, charged = None, 0, 0.0
     for event, charged in charged_events(transcript):
         kind, turn = event.get("kind"), event.get("turn")
-        if kind in ("start", "context"):
-            current, contexts = None, contexts + (kind == "context")
+        if kind == "context":  # Not at a `start`: a resume may run the calls of the request before it.
+            current, contexts = None, contexts + 1
         if kind not in ("usage", "model", "tool") or not isinstance(turn, int):
             continue
         if current is None or not current.takes(kind, turn):

@@ -234,7 +234,7 @@ class RunFolder:
             result = Result.read(self.folder / RESULT)
         except FileNotFoundError:
             return None
-        return upgrade_result(result, metered=self.manifest.metered)
+        return result if self.manifest.unrecorded is None else upgrade_result(result, metered=self.manifest.metered)
 
     @property
     def turns(self) -> list[Turn]:

@@ -142,6 +142,8 @@ def record_assumption(folder: Path, stored: StoredSpec) -> None:
     """Make the run in `folder` that of `stored`, and record the doubts that this passes over, if there are any."""
     with RunFolder(folder) as run:
         if doubts := compare(run.manifest, stored).doubts:
+            if result := run.stored_result():  # Both files go to today's format.
+                result.write(folder / RESULT)
             run.manifest.taken_over_by(stored, max(len(run.memory) - 1, 0), doubts).write(folder / MANIFEST)
 
 

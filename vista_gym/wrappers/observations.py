@@ -45,7 +45,7 @@ class ObservationWatch:
         """
         if (tap := self._tap) is None:
             return False
-        if self._changed_in != tap.episode and (self._declared or _contents(observation) != tap.contents):
+        if self._changed_in != tap.episode and (self._declared or contents_of(observation) != tap.contents):
             self._changed_in = tap.episode
         return self._changed_in == tap.episode
 
@@ -75,7 +75,7 @@ class _Tap:
         return self._note(self._step(action))
 
     def _note(self, result: Any) -> Any:
-        self.contents = _contents(result[0])
+        self.contents = contents_of(result[0])
         return result
 
 
@@ -89,7 +89,7 @@ def observed_frames(observation: Any, info: Mapping[str, Any]) -> list[Any]:
     frames = frames or [plain(observation) if is_picture(observation) else observation]
     given = info.get("frames")
     if isinstance(given, tuple | list | np.ndarray) and len({getattr(frame, "shape", None) for frame in given}) == 1:
-        return list(given) if _contents(given[-1]) == _contents(frames[-1]) else frames
+        return list(given) if contents_of(given[-1]) == contents_of(frames[-1]) else frames
     return frames
 
 
@@ -111,16 +111,16 @@ def _parts(observation: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, observation
 
 
-def _contents(observation: Any) -> Any:
+def contents_of(observation: Any) -> Any:
     """A copy of an observation that `==` compares by value, and in which NaN equals itself."""
     if isinstance(observation, np.ndarray | np.generic):
         return observation.dtype, observation.shape, observation.tobytes()
     if isinstance(observation, str | int):
         return observation
     if isinstance(observation, tuple | list):
-        return list(map(_contents, observation))
+        return list(map(contents_of, observation))
     if isinstance(observation, Mapping):
-        return {key: _contents(part) for key, part in observation.items()}
+        return {key: contents_of(part) for key, part in observation.items()}
     return to_json(observation)
 
 

@@ -13,7 +13,7 @@ from vista_gym.memory.reader import Memory
 from vista_gym.memory.replay import replay
 from vista_gym.memory.store import MANIFEST, RamStore, SqliteStore, Store
 from vista_gym.memory.turn import Frames, encode_turn, own_frames, plain
-from vista_gym.wrappers.observations import ObservationWatch, observed_frames, text_beside_pictures
+from vista_gym.wrappers.observations import ObservationWatch, contents_of, observed_frames, text_beside_pictures
 from vista_gym.wrappers.stack import describe_renderer, renderer_of
 
 
@@ -44,6 +44,7 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self._store: Store = RamStore() if path is None else self._open(Path(path).expanduser(), sync)
         self.memory = Memory(self._store, renderer)
         self._game, self._watch = env.unwrapped, ObservationWatch(env)
+        self._latest: Any = None
         self._restores: int | None = None
         """How often the game had been restored when this episode began; `None` if the next turn cannot be trusted."""
 
@@ -93,6 +94,7 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def frames_of(self, observation: Any, info: dict[str, Any]) -> Frames:
         """What is stored for the step that has just returned these."""
+        self._latest = contents_of(observation) if self._renderer_spec is None else None
         if self._watch.changed(observation):
             return own_frames(observed_frames(observation, info))
         if isinstance(frames := info.get("frames"), tuple | list | np.ndarray):
@@ -102,6 +104,10 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         if self.render_mode == "rgb_array_list":
             return own_frames(self.env.render())
         return own_frames([self.env.render() if self.render_mode in ("rgb_array", "ansi") else observation])
+
+    def is_latest(self, observation: Any) -> bool:
+        """Whether this is what the latest step returned. It is always true of an env with a renderer."""
+        return self._latest is None or bool(contents_of(observation) == self._latest)
 
     def close(self) -> None:
         self._restores = None

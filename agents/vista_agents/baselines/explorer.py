@@ -10,7 +10,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from vista_agents.base import BaseAgent
+from vista_agents.base import NO_SETTINGS, BaseAgent
 from vista_agents.baselines.board import Board, BoardReader, StepCounters, targets
 from vista_agents.protocols import Context
 from vista_agents.tools.stack import find_memory
@@ -31,6 +31,7 @@ class ExplorerAgent(BaseAgent):
     """
 
     free = True
+    settings = NO_SETTINGS
 
     def check_env(self, env: gym.Env[Any, Any]) -> None:
         """Raise `SetupError` unless this is an ARC game, with its own actions and observations, in a visual memory."""

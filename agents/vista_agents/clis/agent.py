@@ -83,8 +83,8 @@ class CliAgent(ToolAgent, ABC):
         return {"model": self.model, "effort": self.effort} | super().settings
 
     @property
-    def locations(self) -> dict[str, str]:  # type: ignore[override]
-        return self.endpoint.locations
+    def locations(self) -> dict[str, Any]:  # type: ignore[override]
+        return self.endpoint.locations | super().locations
 
     @property
     def priced(self) -> bool:  # type: ignore[override]

@@ -57,13 +57,19 @@ def find_controls(env: gym.Env[Any, Any]) -> Controls:
     owner = owner_of(env, "controls", having="encode")
     if owner is None:
         return SpaceControls(env)
+    controls: Controls = owner.get_wrapper_attr("controls")
     for wrapper in _above(env, owner):
         if isinstance(wrapper, gym.ActionWrapper) or wrapper.action_space != wrapper.env.action_space:
             raise SetupError(
                 f"{type(wrapper).__name__} changes the actions, so the env's controls would take the wrong ones. "
                 "Leave it out, or give it `controls` of its own."
             )
-    controls: Controls = owner.get_wrapper_attr("controls")
+        resized = wrapper.observation_space.shape != wrapper.env.observation_space.shape
+        if resized and getattr(controls, "point_arguments", ()):
+            raise SetupError(
+                f"{type(wrapper).__name__} changes the observation's shape, so the env's controls would take the "
+                "wrong points. Leave it out, or give it `controls` of its own."
+            )
     return controls
 
 
@@ -73,6 +79,7 @@ class ViewCheck:
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         self._memory = find_memory(env)
         recorder = owner_of(env, "memory", having="inspect") or env
+        self._is_latest = getattr(recorder, "is_latest", lambda observation: True)
         self._has_renderer = owner_of(env, "renderer", having="pick") is not None
         self._shows_render = recorder.render_mode in ("rgb_array", "rgb_array_list", "ansi")
         self._suspects = [layer for layer in layers(env) if _may_change_observations(layer)]
@@ -81,16 +88,17 @@ class ViewCheck:
     def mismatch(self, observation: Any, info: Mapping[str, Any]) -> str | None:
         """Say how the model would miss the latest observation, or return `None` if it would not."""
         stores_observation = not (self._has_renderer or self._shows_render or "frames" in info)
-        suspects = self._suspects_outside if stores_observation else self._suspects
+        changed_outside = bool(self._suspects_outside) and not self._is_latest(observation)
+        suspects = self._suspects_outside if stores_observation or changed_outside else self._suspects
         if not suspects:  # This saves drawing the frame a second time.
             return None
         shown = self._memory.inspect(-1)
         # With no renderer, an env's frames may by design be another kind of thing than its observations.
         comparable = self._has_renderer or stores_observation or _same_form(observation, shown)
-        if not comparable or _equal(observation, shown):
+        if not changed_outside and (not comparable or _equal(observation, shown)):
             return None
         advice = "Make the change in render() or info['frames'] too, which is what the memory keeps."
-        if self._has_renderer or stores_observation:
+        if self._has_renderer or stores_observation or changed_outside:
             advice = "Make the change in a renderer instead." if self._has_renderer else "Put VisualMemory outside it."
         names = " or ".join(dict.fromkeys(type(layer).__name__ for layer in suspects))
         problem = f"{names} changes the observation on turn {len(self._memory) - 1}"

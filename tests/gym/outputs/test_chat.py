@@ -103,7 +103,7 @@ def test_messages_equal_the_requests_through_nudges_a_handoff_and_a_resume(tmp_p
     chats = assert_same_as_on_the_wire(tmp_path, requests)
     assert player.saves
     assert {call.name for call in Run.open(tmp_path).tool_calls if not call.is_error} >= {"inspect", "filmstrip"}
-    assert 5 in [chat.turn for chat in chats]
+    assert len(chats) == Run.open(tmp_path).usage[-1].context
     assert all(chat.messages[-1]["role"] == "assistant" for chat in chats)
 
 
@@ -208,10 +208,9 @@ def test_the_command_writes_a_row_a_context_and_marks_the_solvers(tmp_path):
         rows = export(runs / "model", runs / "solver", runs / "random")
     assert [(r["source"], r["run"], r["seed"], r["context"], r["won"], r["final"]) for r in rows] == [
         ("model", "model", 0, 0, False, False),
-        ("model", "model", 0, 1, False, False),
         ("solver", "solver", 7, 0, True, True),
     ]
-    assert (pixels(rows[1]["images"][0]["bytes"]) == Run.open(runs / "model").memory.inspect(2)).all()
+    assert (pixels(rows[0]["images"][2]["bytes"]) == Run.open(runs / "model").memory.inspect(2)).all()
     (row,) = export(runs, "--won", "--chat-completions")
     assert {m["role"] for m in map(json.loads, row["messages"]) if {"type": "image"} in m["content"]} == {"user"}
     assert "None of the 1 runs won" in str(export(runs / "model", "--won"))

@@ -69,7 +69,7 @@ def test_the_rows_add_up_through_retries_a_handoff_a_kill_and_resumes(tmp_path):
     assert [row.turn for row in rows if row.tools == ("play",)] == list(range(16))
     assert len([row for row in rows if not row.tools]) == 1  # The reply that was cut off was paid for.
     assert {row.level for row in rows if row.turn < 6} == {1}
-    assert (rows[0].context, rows[-1].context, rows[-1].level) == (1, 3 + player.saves, 3)
+    assert (rows[0].context, rows[-1].context, rows[-1].level) == (1, 1 + player.saves, 3)
     assert json.loads(json.dumps(dataclasses.asdict(rows[0])))["tools"] == ["play"]
 
 

@@ -133,6 +133,7 @@ def test_any_other_change_on_resume_is_refused_and_harms_nothing(tmp_path, chang
 class Keyed(Follower):
     def __init__(self, api_key, weights_path, temperature):
         super().__init__(WIN)
+        self.settings = None
 
 
 def test_a_key_and_the_place_of_a_file_are_not_stored_and_may_change(tmp_path):

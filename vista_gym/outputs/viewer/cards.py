@@ -85,7 +85,7 @@ class Cards:
         self._starts += event.kind == "start"
         if event.kind in ("start", "model", "handoff"):
             self._has_context = event.kind != "start"
-        if event.kind in ("start", "model", "context"):
+        if event.kind in ("model", "context"):
             self._take_back_expectation(event.turn)
         match event.kind:
             case "model" if event.text or event.reasoning:

@@ -89,7 +89,9 @@ def test_a_text_board_can_be_read_and_zoomed_and_its_colours_are_remembered(page
 
 
 class Resumable:
-    """Starts from a fresh context, as the VISTA agent does."""
+    """Starts from a fresh context, as a coding CLI does."""
+
+    settings = {}  # noqa: RUF012
 
     def play(self, env, context):
         harness = Harness(env, transcript=context.transcript)

@@ -34,11 +34,13 @@ class Comparison:
 
 def compare(old: StoredSpec, new: StoredSpec) -> Comparison:
     """Compare a run with a stored one. Budgets and places do not count, nor does a fingerprint that `old` lacks."""
-    found = Comparison()
+    found, declared_since = Comparison(), old.undeclared.keys() - new.undeclared.keys()
     for name, was, now in differences("", old.compared, new.compared, new.defaults):
         sentence = describe_difference(name, was, now)
         if old.unrecorded is not None and _fits_a_partial_record(name, was, now, old, new):
             continue
+        if name in declared_since or (declared_since and was is _ABSENT):
+            continue  # The run stops all the same, since it began without these `settings`.
         if name in old.locations and is_same_place(old.locations[name], new.locations.get(name, "")):
             found.changed.append(f"{old.locations[name].rpartition('#')[0]} has changed")
         elif BLANK in (was, now) or (old.unrecorded and was is _ABSENT and re.fullmatch(old.unrecorded, name)):
@@ -61,11 +63,11 @@ def compare(old: StoredSpec, new: StoredSpec) -> Comparison:
         if files := sorted(file for file in {*hashes[0], *hashes[1]} if hashes[0].get(file) != hashes[1].get(file)):
             causes = (f"{name if file == SECRET_VALUE else file} has changed" for file in files)
             found.changed.extend([cause for cause in causes if cause not in found.changed])
-    for name in old.undeclared.keys() - new.undeclared.keys():
+    for name in declared_since:
         found.unknown.append(f"{name} had no `settings` when the run began")
     for name, line in new.undeclared.items():
         found.unknown.append(
-            f"{name} has no `settings`, so nothing shows that it is the same one. To declare them, add `{line}`"
+            f"{name} has no `settings`, so nothing shows that it is the same one. For later runs, add `{line}`"
         )
     return found
 

@@ -111,8 +111,8 @@ class Estimator:
         )
         if (key := (id(spec.agent), *shape)) not in self._assumed:
             requests = _requests(*shape)
-            costs = [price(request) for request in requests]
-            self._assumed[key] = sum(r.tokens for r in requests), None if None in costs else sum(filter(None, costs))
+            prices = [price(request) for request in requests]
+            self._assumed[key] = sum(r.tokens for r in requests), None if None in prices else sum(filter(None, prices))
         return "assumed", *self._assumed[key]
 
 

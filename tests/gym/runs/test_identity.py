@@ -238,6 +238,15 @@ def test_what_has_no_settings_stops_with_the_line_to_add_and_is_not_pooled_on_on
     assert len(set(labels(tmp_path))) == 2
 
 
+def test_a_run_that_began_without_settings_goes_on_with_them_once_it_is_assumed_the_same(tmp_path):
+    run("gen-slide", PolicyAgent(up), tmp_path, max_actions=1)
+    declared = PolicyAgent(up, settings={"version": 1})
+    with pytest.raises(SetupError, match="had no `settings` when the run began"):
+        run("gen-slide", declared, tmp_path, max_actions=2)
+    assert run("gen-slide", declared, tmp_path, max_actions=2, assume_same=True).actions == 2
+    assert run("gen-slide", declared, tmp_path, max_actions=3).actions == 3
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -239,7 +239,7 @@ def test_a_call_that_was_stored_with_a_secret_blanked_is_never_run(tmp_path):
 def test_a_signature_that_looks_like_a_key_survives_blanking():
     from pydantic_ai.messages import ModelResponse, ThinkingPart, ToolCallPart
 
-    signature = "Eq4/eyJ0123456789abcdefghijk+Zm9v"
+    signature = "Eq4=AIza0123456789abcdefghijk+Zm9v"
     call = ToolCallPart("play", {"data": signature}, provider_details={"thought_signature": signature})
     stored = blank(dump_response(ModelResponse([ThinkingPart("Hm.", signature=signature), call])))
     thought, call = load_response(stored).parts

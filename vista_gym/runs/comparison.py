@@ -41,7 +41,7 @@ def compare(old: StoredSpec, new: StoredSpec) -> Comparison:
             continue
         if name in declared_since or (declared_since and was is _ABSENT):
             continue  # The run stops all the same, since it began without these `settings`.
-        if name in old.locations and is_same_place(old.locations[name], new.locations.get(name, "")):
+        if name in old.locations and old.locations[name] == new.locations.get(name):
             found.changed.append(f"{old.locations[name].rpartition('#')[0]} has changed")
         elif BLANK in (was, now) or (old.unrecorded and was is _ABSENT and re.fullmatch(old.unrecorded, name)):
             found.unknown.append(f"the value of {name} was not stored")
@@ -73,9 +73,9 @@ def compare(old: StoredSpec, new: StoredSpec) -> Comparison:
 
 
 def is_same_place(first: str, second: str) -> bool:
-    """Whether two locations agree. One with a `#` is known by the digest after it."""
+    """Whether two locations may be one. Each is known by the digest after its `#`, and those of two lengths agree."""
     codes = {place.rpartition("#")[2] if "#" in place else digest(place)[:6] for place in (first, second)}
-    return len(codes) == 1
+    return len(codes) == len(set(map(len, codes)))
 
 
 def differences(name: str, old: Any, new: Any, defaults: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:

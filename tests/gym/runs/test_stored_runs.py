@@ -87,6 +87,30 @@ def test_a_format_1_sweep_plays_nothing_again_and_takes_a_raised_budget(stored):
     assert [(run.folder, run.result.actions) for run in raised.runs] == [(run.folder, 22) for run in done.runs]
 
 
+class Served:
+    def __init__(self, url, weights_dir):
+        pass
+
+    def play(self, env, context):
+        raise AssertionError("It has played already.")
+
+
+def test_a_format_1_sweep_over_two_servers_finds_each_run_again(stored):
+    """That format kept a server only as a digest in the sweep's index, and a path as its end and a checksum."""
+    out, urls, index = stored / "sweep", ["127.0.0.1:7/v1", "127.0.0.1:8/v1"], {}
+    (out / "plan.json").unlink()
+    for url, folder in zip(urls, sorted(out.glob("runs/*_3d_*")), strict=True):
+        fields = json.loads((folder / "run.json").read_text()) | {"agent_paths": {"weights_dir": "sweep#0badf00d"}}
+        fields["settings"]["agent"] = {"name": f"{__name__}:Served"}
+        (folder / "run.json").write_text(json.dumps(fields))
+        index[folder.name] = {"arguments": {"agent.url": hashlib.sha256(json.dumps(url).encode()).hexdigest()[:8]}}
+    (out / ".index.json").write_text(json.dumps({"folders": index}))
+    agents = [{"name": Served, "url": f"http://{url}", "weights_dir": str(out)} for url in reversed(urls)]
+    study = {"games": "gen-flip", "renderers": "3d", "agents": agents, "seeds": 3, "max_actions": 20}
+    done = vista_gym.sweep(study, out, dry_run=True)
+    assert [(run.folder.name, run.status) for run in done.runs] == [(name, "done") for name in reversed(index)]
+
+
 @pytest.fixture
 def format_2(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("stored") / "format-2", tmp_path / "stored"))

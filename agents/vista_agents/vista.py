@@ -1,4 +1,4 @@
-"""The VISTA method: observe, look back, act, hand off. Every stage, model API and coding CLI runs these loops."""
+"""The VISTA method: observe, look back, act, hand off. Every stage, model API and coding CLI runs this loop."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from vista_agents.context import FreshContext, ModelClient, NewConversation, StallGuard
+from vista_agents.context import ModelClient, NewConversation
 from vista_agents.episodes import QuizEpisode
 from vista_agents.harness import Harness
 from vista_agents.messages import Usage
 from vista_agents.models import Model
 from vista_agents.models.clients import Client
 from vista_agents.protocols import Context
+from vista_agents.quiz import answer_quiz
 from vista_agents.tool_agent import ToolAgent
 
 
@@ -48,18 +49,6 @@ def play_game(client: ModelClient) -> None:
                 client.nudge_if_stalled(played)
                 if not played.handing_off and client.budget.is_nearly_full():
                     client.budget.begin_handoff()
-
-
-def answer_quiz(client: ModelClient, quiz: QuizEpisode) -> None:
-    """Answer each question in a context of its own. Nothing is handed on, so a full one starts its question again."""
-    quiz.shows_next_question = client.budget.hands_off = False
-    while not quiz.done:
-        with client.context():
-            while (played := client.play_round()).turn == client.harness.turn:
-                client.nudge_if_stalled(played)
-                if client.budget.is_nearly_full():
-                    raise FreshContext
-            client.guard = StallGuard(client.harness)
 
 
 class VistaAgent(ToolAgent):

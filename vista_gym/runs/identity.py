@@ -142,8 +142,8 @@ class Describer:
             parts = {str(key): part(key, item, key) for key, item in value.items()}
             return {key: item for key, item in parts.items() if item is not _LEFT_OUT}
         items = sorted(value, key=repr) if isinstance(value, Set) else value
-        # A secret may follow its name, as in a header's pair or a command's arguments.
-        labels = [label, *(item if isinstance(item, str) and len(item) <= 30 else label for item in items)]
+        # A secret may follow its name, as in a header's pair or after a command's option.
+        labels = [label, *(item if _names_the_next(item, len(items)) else label for item in items)]
         described = (part(number, item, labels[number]) for number, item in enumerate(items))
         return [item for item in described if item is not _LEFT_OUT]
 
@@ -221,6 +221,10 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _names_the_next(item: Any, length: int) -> bool:
+    return isinstance(item, str) and bool(re.fullmatch(r"[\w-]{1,30}", item)) and (length == 2 or item.startswith("-"))
 
 
 def _is_json(value: Any) -> bool:

@@ -70,12 +70,12 @@ def reveal(value: Any) -> Any:
 
 
 def is_declared(name: object, value: object = "") -> bool:
-    """Whether a value is declared as a secret, by its type or by its name in any spelling. A boolean never is.
+    """Whether a value is declared as a secret, by its type or its name in any spelling. A flag or a count never is.
 
     >>> [is_declared(name) for name in ("openaiApiKey", "--api-key", "HF_TOKEN", "prompt_key", "token")]
     [True, True, True, False, False]
     """
-    if isinstance(value, bool):
+    if isinstance(value, bool) or (isinstance(value, int | float) and _letters(name).endswith("s")):
         return False
     by_name = name in PROVIDER_VARIABLES or bool(_SECRET_NAME.search(_letters(name)))
     return by_name or hasattr(type(value), "get_secret_value")
@@ -87,10 +87,8 @@ def looks_like_a_credential(name: object, text: str) -> bool:
     >>> [looks_like_a_credential("model_key", text) for text in ("small-7b", "Qwen3-VL-8B-Instruct", "x7Kq92LmPw04")]
     [False, False, True]
     """
-    if len(text) > 4096:
-        return False
     if name is None:
-        is_opaque = _RANDOM.fullmatch(text)
+        is_opaque = _RANDOM.fullmatch(text) if len(text) <= 512 else None
     else:
         named = _CREDENTIAL_NAME.search(_letters(name))
         is_opaque = named and _OPAQUE.fullmatch(text)

@@ -279,6 +279,8 @@ def test_an_object_without_settings_is_described_by_the_json_among_its_construct
         lambda n: agent(model_path=f"org/model-{n}"),
         lambda n: agent(weights_url=f"https://host.test/{n}.pt"),
         lambda n: agent(route=f"/v{n}/chat"),
+        lambda n: agent(num_secrets=n),
+        lambda n: agent(words=["the", "password", f"is{n}"]),
     ],
 )
 def test_agents_that_differ_in_a_setting_are_different(make):

@@ -17,7 +17,7 @@ from vista_agents.score import score_of
 from vista_agents.storage.transcript import Transcript
 from vista_agents.tools.action_tool import ActionTool, Encoded
 from vista_agents.tools.catalog import UserTools, offered_tools
-from vista_agents.tools.coordinates import Units, checked_units
+from vista_agents.tools.coordinates import checked_units
 from vista_agents.tools.definition import ToolContext
 from vista_agents.tools.notes import Notes, notes_of
 from vista_agents.tools.results import ToolResult
@@ -25,6 +25,7 @@ from vista_agents.tools.spaces import SpaceControls
 from vista_agents.tools.spelling import as_object
 from vista_agents.tools.stack import ViewCheck, find_controls, find_memory
 from vista_agents.tools.stages import Switches
+from vista_agents.traits import Units
 
 
 class Harness:

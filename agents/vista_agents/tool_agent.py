@@ -20,10 +20,11 @@ from vista_agents.protocols import Context, Controls, SetupError, brief_of
 from vista_agents.storage.files import read_text
 from vista_agents.tools.action_tool import ActionTool
 from vista_agents.tools.catalog import UserTools, load_tools, offered_tools, tool_names
-from vista_agents.tools.coordinates import Units, checked_units, default_units
+from vista_agents.tools.coordinates import checked_units
 from vista_agents.tools.definition import ToolDefinition
 from vista_agents.tools.stack import find_controls, find_memory
 from vista_agents.tools.stages import Switches, find_stage
+from vista_agents.traits import Units, traits_of
 
 MAX_PROMPT_BYTES = 1 << 20
 
@@ -80,7 +81,7 @@ class ToolAgent(BaseAgent):
         """The units in which the model writes points and regions on a picture."""
         model = getattr(self, "model", None)
         name = getattr(model, "name", model)
-        return self._coordinates or default_units(name if isinstance(name, str) else None)
+        return self._coordinates or traits_of(name if isinstance(name, str) else None).coordinates
 
     @property
     def settings(self) -> dict[str, Any]:  # type: ignore[override]

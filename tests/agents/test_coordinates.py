@@ -15,7 +15,8 @@ from tests.support.model_server import ModelServer
 from tests.support.players import Player, solution
 from vista_agents import Harness, SetupError, Switches, Transcript, VistaAgent
 from vista_agents.tools.action_tool import ActionTool
-from vista_agents.tools.coordinates import Coordinates, default_units
+from vista_agents.tools.coordinates import Coordinates
+from vista_agents.traits import traits_of
 from vista_gym import Run, VisualMemory
 from vista_gym.outputs.viewer.blobs import Blobs
 from vista_gym.outputs.viewer.cards import Cards
@@ -31,9 +32,9 @@ def harness(renderer="image", transcript=None, wrap=lambda env: env):
 
 def test_the_default_follows_the_models_family():
     scaled = ["google:gemini-3-pro", MODEL, "qwen3-vl:8b", "Qwen2-VL-7B", "qwen3.5-27b", "z-ai/glm-4.5v", "InternVL3"]
-    assert {default_units(name) for name in scaled} == {"thousandths"}
+    assert {traits_of(name).coordinates for name in scaled} == {"thousandths"}
     plain = ["Qwen/Qwen2.5-VL-7B", "qwen2.5vl:7b", "anthropic:claude-opus-5", "openai:gpt-5", None]
-    assert {default_units(name) for name in plain} == {"pixels"}
+    assert {traits_of(name).coordinates for name in plain} == {"pixels"}
     assert VistaAgent("google:gemini-3-pro").settings["coordinates"] == "thousandths"
     assert "coordinates" not in VistaAgent("google:gemini-3-pro", coordinates="pixels").settings
     with pytest.raises(SetupError, match="pixels, thousandths"):

@@ -18,6 +18,7 @@ from vista_agents.models.faults import check_seconds
 from vista_agents.models.prices import Prices, price
 from vista_agents.models.providers import ANTHROPIC, CHAT, GOOGLE, OPENAI, Limits, limits_of, split_name
 from vista_agents.protocols import Context, SetupError, require_extra
+from vista_agents.traits import traits_of
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -79,6 +80,7 @@ class Model:
             provider, self.model_name = self.endpoint.provider, name.model_name
             self._given, self.built_with = name, describe_client(name)
         self.name = self.model_name if provider is CHAT else f"{provider.name}:{self.model_name}"
+        self.traits = traits_of(self.model_name)
         self.cache_ttl, self.cache_watch = cache_ttl, CacheWatch()
         self.effort = effort
         self.prices = None if prices is None else Prices.parse(prices)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from vista_agents.messages import Usage
 from vista_agents.protocols import SetupError, require_extra
+from vista_agents.traits import traits_of
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-MAKERS = {"anthropic": "claude-", "openai": r"gpt-\d", "google": "gemini-"}
-"""Models that only their maker sells, so that a proxy for one costs the list price. Open weights have no one price."""
 SELLERS = {"bedrock": "aws", "google-cloud": "google", "azure-responses": "azure", "openai-chat": "openai"}
 """The price list's names for providers, where they are not pydantic-ai's."""
 
@@ -60,7 +58,7 @@ def price(
     """
     found = _look_up(model_name, usage, url=base_url, hour_writes=hour_writes) if base_url else None
     if provider == "chat":
-        provider = next((maker for maker, start in MAKERS.items() if re.match(start, model_name)), "")
+        provider = traits_of(model_name).maker or ""
     if found is None and provider:
         found = _look_up(model_name, usage, provider=provider, hour_writes=hour_writes)
     return None if found is None else float(found.total_price)

@@ -8,6 +8,7 @@ from typing import Any
 
 from vista_agents.models.prices import context_window
 from vista_agents.protocols import SetupError, require_extra
+from vista_agents.traits import traits_of
 
 MB = 1_000_000
 
@@ -31,6 +32,7 @@ class Provider:
     key_variables: tuple[str, ...] = ()
     url_variable: str | None = None
     limits: Limits = Limits(500, 20 * MB)
+    """The route's own. A model may take fewer pictures."""
     picture_tokens: int = 576
     """The tokens that even a small picture may cost."""
     needs_key: bool = False
@@ -46,26 +48,28 @@ class Provider:
 
 
 ANTHROPIC = Provider(
-    "anthropic", "anthropic", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", Limits(100, 32 * MB), 0, needs_key=True
+    "anthropic", "anthropic", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", Limits(600, 32 * MB), 0, needs_key=True
 )
 OPENAI = Provider(
-    "openai", "openai", ("OPENAI_API_KEY",), "OPENAI_BASE_URL", Limits(1500, 50 * MB), 255, needs_key=True
+    "openai", "openai", ("OPENAI_API_KEY",), "OPENAI_BASE_URL", Limits(1500, 512 * MB), 255, needs_key=True
 )
 GOOGLE = Provider(
     "google",
     "google",
     ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     "GOOGLE_GEMINI_BASE_URL",
-    Limits(900, 20 * MB),
+    Limits(3600, 100 * MB),
     1120,
     needs_key=True,
 )
-OPENROUTER = Provider("openrouter", "openai", ("OPENROUTER_API_KEY",), None, Limits(100, 20 * MB), 1120, needs_key=True)
+OPENROUTER = Provider(
+    "openrouter", "openai", ("OPENROUTER_API_KEY",), None, Limits(3600, 20 * MB), 1120, needs_key=True
+)
 AZURE = Provider(
     "azure", "openai", ("AZURE_OPENAI_API_KEY",), "AZURE_OPENAI_ENDPOINT", Limits(50, 20 * MB), 255, needs_key=True
 )
 BEDROCK = Provider("bedrock", "bedrock", ("AWS_BEARER_TOKEN_BEDROCK",), limits=Limits(100, 20 * MB))
-VERTEX = Provider("google-cloud", "google", limits=GOOGLE.limits, picture_tokens=GOOGLE.picture_tokens)
+VERTEX = Provider("google-cloud", "google", limits=Limits(3000, 20 * MB), picture_tokens=GOOGLE.picture_tokens)
 # Anyone may run a Chat Completions server, so it has a variable of its own and never sees an OpenAI key.
 CHAT = Provider("chat", "openai", ("VISTA_API_KEY",))
 
@@ -119,8 +123,11 @@ def _is_pydantic_ai_provider(prefix: str) -> bool:
 
 
 def limits_of(provider: Provider, model_name: str) -> Limits:
-    """The provider's limits, with the model's window if the price list has it."""
+    """The lower of the route's limits and the model's, with the model's window if the price list has it."""
+    traits = traits_of(model_name)
     # Whoever runs a compatible server sets its window, whatever the model could take.
     window = None if provider is CHAT else context_window(provider.name, model_name)
-    pictures = 600 if provider is ANTHROPIC and (window or 0) > 200_000 else provider.limits.pictures
+    makers_window = traits.maker and context_window(traits.maker, model_name.rpartition("/")[2])
+    is_small = (window or makers_window or 0) <= 200_000
+    pictures = min(provider.limits.pictures, (is_small and traits.pictures_in_small_window) or traits.pictures)
     return replace(provider.limits, pictures=pictures, context_tokens=window)

@@ -8,9 +8,10 @@ from typing import Any
 
 from vista_agents.messages import Tool
 from vista_agents.protocols import Controls, brief_of, points_of
-from vista_agents.tools.coordinates import Coordinates, Units, with_units
+from vista_agents.tools.coordinates import Coordinates, with_units
 from vista_agents.tools.spelling import respell
 from vista_agents.tools.stages import Switches
+from vista_agents.traits import Units
 
 ONE_AT_A_TIME = "See the result of one action before you take the next."
 """An action tool's description may end with this sentence, which is taken out under `sequence`."""

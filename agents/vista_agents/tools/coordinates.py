@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from vista_agents.messages import Tool
 from vista_agents.protocols import MemoryReader, Region, SetupError
 from vista_agents.tools.results import ToolResult, describe_region
+from vista_agents.traits import Units
 
-Units = Literal["pixels", "thousandths"]
 FULL_SCALE = 1000
 IN_THOUSANDTHS = (
     "On a picture, points and regions are in thousandths of the whole frame's width and height: (0, 0) is the top "
     "left and (1000, 1000) the bottom right. On text they are in columns and rows."
 )
-
-# Qwen2.5-VL is left out on purpose: unlike the Qwen models before and after it, it was trained on pixels.
-_TRAINED_ON_THOUSANDTHS = re.compile(r"gemini|qwen-?[23][-_]?vl|qwen-?3\.[5-9]|glm-?[45](\.\d+)?v|internvl")
-
-
-def default_units(model: str | None) -> Units:
-    """The units in which the family of the model of this name was trained to point; pixels if it is unknown."""
-    return "thousandths" if _TRAINED_ON_THOUSANDTHS.search((model or "").lower()) else "pixels"
 
 
 def checked_units(units: Any) -> Units:

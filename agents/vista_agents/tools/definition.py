@@ -11,9 +11,10 @@ from vista_agents.messages import Tool
 from vista_agents.protocols import Controls, MemoryReader, SetupError
 from vista_agents.storage.transcript import Transcript
 from vista_agents.tools.arguments import Arguments
-from vista_agents.tools.coordinates import Coordinates, Units, relabel, with_units
+from vista_agents.tools.coordinates import Coordinates, relabel, with_units
 from vista_agents.tools.results import ToolResult
 from vista_agents.tools.stages import Switches
+from vista_agents.traits import Units
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def test_a_compatible_server_gets_its_own_key_and_nothing_of_openais(start, monk
 def test_limits_fit_the_model():
     assert Model("anthropic:claude-haiku-4-5").limits == Limits(100, 32_000_000, 200_000)
     assert Model("anthropic:claude-opus-5").limits == Limits(600, 32_000_000, 1_000_000)
-    assert Model("anthropic:unheard-of").limits == Limits(100, 32_000_000, None)
+    assert Model("anthropic:claude-unheard-of").limits == Limits(100, 32_000_000, None)
     assert Model("openai:gpt-5.6-sol").limits.pictures == 1500
     assert Model("gpt-5.2", base_url=URL).limits.context_tokens is None
 

@@ -26,7 +26,7 @@ STATUSES = {
 
 
 def limits(model):
-    return Limits(pictures=900, bytes=20_971_520)
+    return Limits(pictures=3000, bytes=100_000_000)
 
 
 def error(code, message):

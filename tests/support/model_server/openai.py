@@ -21,7 +21,7 @@ ERROR_CODES = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_
 
 
 def limits(model):
-    return Limits(pictures=1500, bytes=50_000_000)
+    return Limits(pictures=1500, bytes=512_000_000)
 
 
 def error(code, message, name=None):

@@ -17,6 +17,8 @@ from vista_agents.protocols import Agent, Context, SetupError
 
 NO_SETTINGS: Mapping[str, Any] = MappingProxyType({})
 """The `settings` of an agent that always plays the same way."""
+FIRST_DEFAULTS: Mapping[str, Any] = MappingProxyType({"coordinates": "pixels"})
+"""What `with_earlier_defaults` restores if it is called, or defined, without an argument."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,14 @@ class BaseAgent(ABC):
         return given
 
     def interface(self, env: gym.Env[Any, Any]) -> Mapping[str, Any]:
-        """The `prompt` and `tools` that its model gets in this env, the prompt's `objective`, and `coordinates`."""
+        """The `prompt` and `tools` that its model gets in this env, the prompt's `objective`, and `coordinates`.
+
+        `default_settings` has the value of each setting that the user left out and that a later release may change.
+        """
         return {}
 
-    def with_earlier_defaults(self) -> Agent:
-        """The agent that resumes a run whose `run.json` has no `coordinates`."""
+    def with_earlier_defaults(self, defaults: Mapping[str, Any] = FIRST_DEFAULTS) -> Agent:
+        """The agent that resumes a run which began with these `default_settings`."""
         return self
 
 

@@ -11,7 +11,7 @@ from vista_agents.models.history import NOTHING, Layout, StoredExchange
 from vista_agents.protocols import MemoryReader
 from vista_agents.storage.secrets import blank
 from vista_agents.storage.transcript import Transcript
-from vista_agents.tools.results import ToolResult, is_shown_alone
+from vista_agents.tools.results import ScaledSizes, ToolResult, is_shown_alone, scale_pictures, scaled_sizes
 
 MISSING = {
     "prompt": "The prompt and tools were not recorded.",
@@ -78,7 +78,7 @@ def read_chats(
     `interface_at(turn)` is what the model got once the run had been started or resumed at that turn.
     """
     context: StoredContext | None = None
-    interface, missing = interface_at(0), set[str]()
+    interface, missing, sizes = interface_at(0), set[str](), scaled_sizes(transcript)
     for event in transcript.events(*KINDS):
         kind = event["kind"]
         # Only the agent's own loop, which logs its requests, goes on with a context after a resume.
@@ -90,7 +90,7 @@ def read_chats(
         elif kind == "cli":
             missing.add("cli")
         elif kind == "context":
-            context = StoredContext(event, interface, memory, transcript)
+            context = StoredContext(event, interface, memory, transcript, sizes)
             context.missing |= missing
         elif context:
             context.follow(event)
@@ -114,7 +114,7 @@ def stopped_context(transcript: Transcript, memory: MemoryReader) -> StoredConte
         return None
     if steps[-1].get("blanked"):  # What would be run is not what the model sent.
         return None
-    context = StoredContext(events[0], (None, ()), memory, transcript)
+    context = StoredContext(events[0], (None, ()), memory, transcript, scaled_sizes(transcript))
     for event in events[1:]:
         context.follow(event)
     return None if context.missing - {"prompt"} else context
@@ -123,8 +123,10 @@ def stopped_context(transcript: Transcript, memory: MemoryReader) -> StoredConte
 class StoredContext:
     """A context's history, as it grows and is trimmed event by event."""
 
-    def __init__(self, opening: Event, interface: Interface, memory: MemoryReader, transcript: Transcript) -> None:
-        self._interface, self._memory, self._transcript = interface, memory, transcript
+    def __init__(
+        self, opening: Event, interface: Interface, memory: MemoryReader, transcript: Transcript, sizes: ScaledSizes
+    ) -> None:
+        self._interface, self._memory, self._transcript, self._sizes = interface, memory, transcript, sizes
         self.missing: set[str] = set() if interface[0] else {"prompt"}
         self.missing |= set() if "result" in opening else {"opening", "trims"}
         self.layout = Layout(pictures_in_results=True)
@@ -197,7 +199,7 @@ class StoredContext:
         has_tiles = not all(map(is_shown_alone, event["pictures"]))
         if sum(not picture.source for picture in result.pictures) < (len(attached) or has_tiles):
             self.missing.add("attached")
-        reply = result.reply(is_error=event.get("is_error", False))
+        reply = scale_pictures(result.reply(is_error=event.get("is_error", False)), self._sizes)
         return reply if result.facts or result.texts or "result" in event else replace(reply, text="")
 
     def chat(self, layout: Layout | None) -> Chat:

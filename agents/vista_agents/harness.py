@@ -20,12 +20,12 @@ from vista_agents.tools.catalog import UserTools, offered_tools
 from vista_agents.tools.coordinates import checked_units
 from vista_agents.tools.definition import ToolContext
 from vista_agents.tools.notes import Notes, notes_of
-from vista_agents.tools.results import ToolResult
+from vista_agents.tools.results import ToolResult, scale_pictures, scaled_sizes
 from vista_agents.tools.spaces import SpaceControls
 from vista_agents.tools.spelling import as_object
 from vista_agents.tools.stack import ViewCheck, find_controls, find_memory
 from vista_agents.tools.stages import Switches
-from vista_agents.traits import Units
+from vista_agents.traits import PictureLimit, Units, traits_of
 
 
 class Harness:
@@ -37,6 +37,9 @@ class Harness:
         transcript: Calls and notes are kept there, and a later harness on the same episode finds the notes again.
         tools: Tools of your own, each a `ToolDefinition` or `module:NAME`.
         coordinates: How the model writes points and regions on a picture: `pixels`, or `thousandths` of its sides.
+        picture_limit: A larger picture is scaled down, and the model points in the smaller one. It is the longest side
+            in pixels, a `PictureLimit` or a table of its fields, or `False` for none.
+        model: The model's name. Its row in the table of models gives the defaults of the two arguments above.
     """
 
     def __init__(
@@ -45,12 +48,17 @@ class Harness:
         switches: Switches | None = None,
         transcript: Transcript | None = None,
         tools: UserTools = None,
-        coordinates: Units = "pixels",
+        coordinates: Units | None = None,
+        picture_limit: PictureLimit | Mapping[str, Any] | int | None = None,
+        model: str | None = None,
     ) -> None:
         self.env = env
         self.switches = switches or Switches()
-        self.coordinates = checked_units(coordinates)
+        traits = traits_of(model)
+        self.coordinates = traits.coordinates if coordinates is None else checked_units(coordinates)
+        self.picture_limit = traits.picture_limit if picture_limit is None else PictureLimit.parse(picture_limit)
         self.transcript = transcript or Transcript()
+        self._scaled_sizes = scaled_sizes(self.transcript)
         self.memory = find_memory(env)
         self.controls = find_controls(env)
         self._definitions = {tool.name: tool for tool in offered_tools(self.controls, self.switches, tools)}
@@ -66,7 +74,7 @@ class Harness:
     def _begin(self, opening: tuple[Any, dict[str, Any]] | None) -> None:
         """Take up the env's episode. `opening` is what `env.reset` has just returned, if it was called."""
         self.brief = brief_of(self.controls)
-        self._action_tool = ActionTool(self.controls, self.switches, self.coordinates)
+        self._action_tool = ActionTool(self.controls, self.switches, self.coordinates, self.picture_limit)
         others = (definition.tool_in(self.coordinates) for definition in self._definitions.values())
         self.tools: list[Tool] = [self._action_tool.tool, *others]
         """The tools as the model sees them. The action tool comes first."""
@@ -123,7 +131,7 @@ class Harness:
         """
         episode = self._playable_episode()
         episode.handoff_pending = False
-        return episode.open_context().reply()
+        return self._within_limit(episode.open_context().reply())
 
     def begin_handoff(self) -> Reply:
         """Pause the other tools until the model has saved its state, and return the message that asks it to."""
@@ -192,7 +200,9 @@ class Harness:
 
     def _open_episode(self, *, just_reset: bool) -> Episode:
         follows_another = self.transcript.mark_episode(self.memory.episode, just_reset=just_reset)
-        context = ToolContext(self.memory, self.controls, self.transcript, {}, self.switches, self.coordinates)
+        context = ToolContext(
+            self.memory, self.controls, self.transcript, {}, self.switches, self.coordinates, self.picture_limit
+        )
         if follows_another:
             notes_of(context).copy_to_files()
         has_working_notes = "write_working" in self._definitions or "save_compact_checkpoint" in self._definitions
@@ -237,7 +247,16 @@ class Harness:
         self, turn: int, name: str, arguments: Any, result: ToolResult, is_error: bool = False, **marks: bool
     ) -> Reply:
         """Log a call that was made at `turn`, and return its result with the rewards since."""
-        fields = result.record(self.transcript) | marks
+        reply, fields = self._within_limit(result.reply(is_error=is_error)), result.record(self.transcript) | marks
         self.transcript.write("tool", turn, name=name, arguments=arguments, is_error=is_error, **fields)
         rewards = (record.reward for record in self.memory.history(turn + 1))
-        return replace(result.reply(is_error=is_error), reward=float(sum(rewards)))
+        return replace(reply, reward=float(sum(rewards)))
+
+    def _within_limit(self, reply: Reply) -> Reply:
+        """Scale down any picture that is too large for the model, and log the size that it gets."""
+        for size in (picture.size for picture in reply.pictures):
+            if size not in self._scaled_sizes and (sent := self.picture_limit.fit(size)) != size:
+                self._scaled_sizes[size] = sent
+                fields = dict(zip(("width", "height", "sent_width", "sent_height"), size + sent, strict=True))
+                self.transcript.write("scaled", self.turn, sync=True, **fields)
+        return scale_pictures(reply, self._scaled_sizes)

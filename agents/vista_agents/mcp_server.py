@@ -23,7 +23,7 @@ from vista_agents.storage.transcript import Transcript
 from vista_agents.tool_agent import ToolAgent
 from vista_agents.tools.catalog import load_tools, offered_tools
 from vista_agents.tools.definition import ToolContext
-from vista_agents.tools.results import ToolResult
+from vista_agents.tools.results import ToolResult, scale_pictures, scaled_sizes
 from vista_agents.tools.spelling import as_object
 from vista_agents.tools.stack import find_controls
 
@@ -132,13 +132,16 @@ class McpAgent(ToolAgent):
             agent, controls = self._client.played
             readers = {d.name: d for d in offered_tools(controls, agent.switches, agent.tools) if d.read_only}
             transcript = _ReadOnlyTranscript(run.transcript.path)
-            context = ToolContext(run.memory, controls, transcript, {}, agent.switches, agent.coordinates)
+            context = ToolContext(
+                run.memory, controls, transcript, {}, agent.switches, agent.coordinates, agent.picture_limit
+            )
         for call in self._client.calls(tools, _ended(reason).text):
             if call.name not in readers:
                 call.reply(_ended(reason, is_error=call.name != OBSERVE.name))
                 continue
             try:
                 reply = readers[call.name].run(context, as_object(call.arguments)).reply()
+                reply = scale_pictures(reply, scaled_sizes(transcript))
             except (ValueError, IndexError) as error:
                 reply = ToolResult({"error": str(error)}).reply(is_error=True)
             call.reply(reply)

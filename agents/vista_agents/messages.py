@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import html
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +35,11 @@ class Picture:
     label: str
     png: bytes = field(repr=False)
     source: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height in pixels."""
+        return struct.unpack_from(">II", self.png, 16)
 
 
 @dataclass(frozen=True)

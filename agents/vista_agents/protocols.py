@@ -161,6 +161,7 @@ class Controls(Protocol):
     - `point_arguments`: the pairs of arguments that are a point in the frame, such as `[("x", "y")]`. If the model
       writes thousandths, the harness converts these, so `encode` and `describe` always deal in pixels.
     - `in_thousandths()`: the same controls, with a tool and errors that are worded for such a model.
+    - `scaled_to(fit)`: the same, for a model that gets a picture of `(width, height)` at the size that `fit` returns.
     """
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from typing import Any, Self
 import gymnasium as gym
 from pydantic import ValidationError
 
-from vista_agents.base import BaseAgent
+from vista_agents.base import FIRST_DEFAULTS, BaseAgent
 from vista_agents.harness import Harness
 from vista_agents.loading import qualified_name
 from vista_agents.messages import Tool
@@ -24,7 +25,7 @@ from vista_agents.tools.coordinates import checked_units
 from vista_agents.tools.definition import ToolDefinition
 from vista_agents.tools.stack import find_controls, find_memory
 from vista_agents.tools.stages import Switches, find_stage
-from vista_agents.traits import Units, traits_of
+from vista_agents.traits import PictureLimit, Traits, Units, traits_of
 
 MAX_PROMPT_BYTES = 1 << 20
 
@@ -39,6 +40,7 @@ class ToolAgent(BaseAgent):
         tools: Tools of your own, each a `ToolDefinition` or `module:NAME`. The module may be in the current folder.
         coordinates: How the model writes points and regions on a picture: `pixels` or `thousandths`. The default is
             what the family of `self.model` was trained on.
+        picture_limit: As for `Harness`. The default is what `self.model` takes without scaling it down.
         **switches: Any of the `Switches`. They override the stage.
     """
 
@@ -52,6 +54,7 @@ class ToolAgent(BaseAgent):
         objective: str | None = None,
         tools: UserTools = None,
         coordinates: Units | None = None,
+        picture_limit: PictureLimit | Mapping[str, Any] | int | None = None,
         **switches: Any,
     ) -> None:
         self.stage = stage
@@ -62,6 +65,8 @@ class ToolAgent(BaseAgent):
         self._prompt_file = prompt
         self._own_prompt = None if prompt is None else _read_prompt(Path(prompt).expanduser())
         self._coordinates = None if coordinates is None else checked_units(coordinates)
+        self._picture_limit = None if picture_limit is None else PictureLimit.parse(picture_limit)
+        self._earlier_defaults: Mapping[str, Any] = {}
         self._overrides = switches
         _ = self.switches  # This refuses a bad stage or switch now, and not at the start of a run.
 
@@ -77,11 +82,28 @@ class ToolAgent(BaseAgent):
             raise SetupError(f"{problem}. The switches are {', '.join(Switches.model_fields)}.") from None
 
     @property
+    def traits(self) -> Traits:
+        """The row of `self.model` in the table of models, with the defaults that a resumed run began with."""
+        earlier = dict(self._earlier_defaults)
+        if "picture_limit" in earlier:
+            earlier["picture_limit"] = PictureLimit.parse(earlier["picture_limit"])
+        return replace(self._row(), **earlier)
+
+    @property
     def coordinates(self) -> Units:
         """The units in which the model writes points and regions on a picture."""
-        model = getattr(self, "model", None)
-        name = getattr(model, "name", model)
-        return self._coordinates or traits_of(name if isinstance(name, str) else None).coordinates
+        return self._coordinates or self.traits.coordinates
+
+    @property
+    def picture_limit(self) -> PictureLimit:
+        """The largest picture that the model is sent."""
+        return self._picture_limit or self.traits.picture_limit
+
+    @property
+    def default_settings(self) -> dict[str, Any]:
+        """The settings that were left to the table of models, with their values."""
+        defaults: dict[str, Any] = {} if self._coordinates else {"coordinates": self.coordinates}
+        return defaults | ({} if self._picture_limit else {"picture_limit": asdict(self.picture_limit)})
 
     @property
     def settings(self) -> dict[str, Any]:  # type: ignore[override]
@@ -89,6 +111,8 @@ class ToolAgent(BaseAgent):
         settings = {**self.switches.as_settings(), "objective": self.objective, "prompt": self._own_prompt}
         if self.coordinates != "pixels":  # Runs from before this setting had pixels, and must compare as equal.
             settings["coordinates"] = self.coordinates
+        if self._picture_limit:
+            settings["picture_limit"] = asdict(self._picture_limit)
         if self.tools:
             settings["tools"] = [asdict(tool.tool) | {"handler": self._handler_of(tool)} for tool in self.tools]
         return settings
@@ -103,10 +127,10 @@ class ToolAgent(BaseAgent):
         agent.stage = stage
         return agent
 
-    def with_earlier_defaults(self) -> Self:
-        """This agent as it played before `coordinates` followed the model's family: by default, in pixels."""
+    def with_earlier_defaults(self, defaults: Mapping[str, Any] = FIRST_DEFAULTS) -> Self:
+        """This agent with these defaults in place of the table's. Settings that were given still apply."""
         agent = copy.copy(self)
-        agent._coordinates = self._coordinates or "pixels"
+        agent._earlier_defaults = {name: defaults[name] for name in self.default_settings if name in defaults}
         return agent
 
     def system_prompt(self, controls: Controls) -> str:
@@ -122,18 +146,23 @@ class ToolAgent(BaseAgent):
         self._tools_in(find_controls(env))
 
     def interface(self, env: gym.Env[Any, Any]) -> dict[str, Any]:
-        """The `prompt` and `tools` that the model gets in this env, the prompt's `objective`, and `coordinates`."""
         self.check_env(env)
         controls = find_controls(env)
         tools = tuple(map(asdict, self._tools_in(controls)))
         prompt, objective = self.system_prompt(controls), self._objective_in(controls)
-        return {"prompt": prompt, "tools": tools, "objective": objective, "coordinates": self.coordinates}
+        shown = {"prompt": prompt, "tools": tools, "objective": objective, "coordinates": self.coordinates}
+        return shown | {"default_settings": self.default_settings}
 
     def open_harness(self, env: gym.Env[Any, Any], context: Context) -> Harness:
         """A harness with this agent's tools, on the episode that a run has opened."""
-        harness = Harness(env, self.switches, context.transcript, self.tools, self.coordinates)
+        harness = Harness(env, self.switches, context.transcript, self.tools, self.coordinates, self.picture_limit)
         harness.check_view(context.observation, context.info)
         return harness
+
+    def _row(self) -> Traits:
+        model = getattr(self, "model", None)
+        name = getattr(model, "base_model", None) or getattr(model, "name", model)
+        return traits_of(name if isinstance(name, str) else None)
 
     def _handler_of(self, tool: ToolDefinition) -> Any:
         """A tool that was given by name is known by its source. Any other handler must have `settings` of its own."""
@@ -145,7 +174,7 @@ class ToolAgent(BaseAgent):
     def _tools_in(self, controls: Controls) -> list[Tool]:
         switches, units = self.switches, self.coordinates
         others = (definition.tool_in(units) for definition in offered_tools(controls, switches, self.tools))
-        return [ActionTool(controls, switches, units).tool, *others]
+        return [ActionTool(controls, switches, units, self.picture_limit).tool, *others]
 
 
 def _read_prompt(path: Path) -> str:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
+from collections.abc import Mapping
 from contextlib import closing, nullcontext
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 
+from vista_agents.base import FIRST_DEFAULTS
 from vista_agents.context import ModelClient, NewConversation
 from vista_agents.episodes import QuizEpisode
 from vista_agents.harness import Harness
 from vista_agents.messages import Usage
-from vista_agents.models import Model
+from vista_agents.models import Conversation, Model
 from vista_agents.models.clients import Client
 from vista_agents.protocols import Context
 from vista_agents.quiz import answer_quiz
@@ -66,7 +69,9 @@ class VistaAgent(ToolAgent):
     def __init__(self, model: str | Client, **settings: Any) -> None:
         for_model = {key: settings.pop(key) for key in inspect.signature(Model).parameters if key in settings}
         self.model = Model(model, **for_model)
+        self._has_default_effort = for_model.get("effort") is None
         super().__init__(**settings)
+        self.model.detail = self.picture_limit.detail
 
     @property
     def settings(self) -> dict[str, Any]:  # type: ignore[override]
@@ -76,7 +81,19 @@ class VistaAgent(ToolAgent):
             "effort": model.effort,
             "max_output_tokens": model.max_output_tokens,
         }
-        return own | ({"built_with": model.built_with} if model.built_with else {}) | super().settings
+        optional = {"built_with": model.built_with, "base_model": model.base_model, **model.sampling}
+        return own | {name: value for name, value in optional.items() if value is not None} | super().settings
+
+    @property
+    def default_settings(self) -> dict[str, Any]:
+        return super().default_settings | ({"effort": self.model.effort} if self._has_default_effort else {})
+
+    def with_earlier_defaults(self, defaults: Mapping[str, Any] = FIRST_DEFAULTS) -> Self:
+        agent = super().with_earlier_defaults(defaults)
+        agent.model = copy.copy(self.model)
+        agent.model.effort = agent._earlier_defaults.get("effort", self.model.effort)
+        agent.model.detail = agent.picture_limit.detail
+        return agent
 
     @property
     def locations(self) -> dict[str, Any]:  # type: ignore[override]
@@ -95,5 +112,11 @@ class VistaAgent(ToolAgent):
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         harness = self.open_harness(env, context)
         prompt = self.system_prompt(harness.controls)
+
+        def new_conversation() -> nullcontext[Conversation]:
+            conversation = self.model.conversation(prompt, harness.tools, context)
+            conversation.may_be_one_request = bool(harness.brief.quiz)
+            return nullcontext(conversation)
+
         with closing(self.model):
-            play_episode(harness, lambda: nullcontext(self.model.conversation(prompt, harness.tools, context)))
+            play_episode(harness, new_conversation)

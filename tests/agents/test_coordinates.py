@@ -104,6 +104,7 @@ def wrote_thousandths(server):
 def as_before_this_setting(folder):
     manifest = json.loads((folder / "run.json").read_text())
     assert (manifest.pop("coordinates"), manifest["settings"]["agent"].get("coordinates")) == ("pixels", None)
+    del manifest["default_settings"]
     (folder / "run.json").write_text(json.dumps(manifest))
 
 

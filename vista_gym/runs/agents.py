@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from vista_agents.base import BaseAgent, as_base_agent
+from vista_agents.base import FIRST_DEFAULTS, BaseAgent, as_base_agent
 from vista_agents.loading import full_name, load, qualified_name
 from vista_agents.protocols import Agent, SetupError
 from vista_agents.storage.secrets import Secret, read_variables
 from vista_gym.names import unknown
-from vista_gym.runs.identity import Describer, shorten
+from vista_gym.runs.identity import Describer, canonical, shorten
 
 AGENTS = {
     "vista": "vista_agents.vista:VistaAgent",
@@ -36,7 +36,8 @@ class AgentSpec:
 
     def __init__(self, given: Agent | str | Mapping[str, Any]) -> None:
         self._object = None if isinstance(given, str | Mapping) else given
-        self._has_earlier_defaults = False
+        self._earlier_defaults: Mapping[str, Any] = {}
+        self._variants: dict[str, AgentSpec] = {}
         self.arguments: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {}
         self.name = str(given if isinstance(given, str) else self.arguments.pop("name", DEFAULT_AGENT)).strip()
         Describer().describe("agent", self.arguments)  # Its secrets are blanked from here on.
@@ -46,15 +47,15 @@ class AgentSpec:
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process makes the agent for itself."""
-        kept = "_object", "_has_earlier_defaults", "arguments", "name"
-        return {key: value for key, value in vars(self).items() if key in kept}
+        kept = "_object", "_earlier_defaults", "arguments", "name"
+        return {key: value for key, value in vars(self).items() if key in kept} | {"_variants": {}}
 
-    @cached_property
-    def with_earlier_defaults(self) -> AgentSpec:
-        """This spec, for an agent that keeps the defaults under which an earlier release began its run."""
-        spec = copy.copy(self)
-        spec._has_earlier_defaults, spec._made = True, self._made
-        return spec
+    def with_earlier_defaults(self, defaults: Mapping[str, Any]) -> AgentSpec:
+        """This spec, for an agent that keeps the defaults with which its run began. A sweep's runs share the result."""
+        if (key := canonical(defaults)) not in self._variants:
+            spec = self._variants[key] = copy.copy(self)
+            spec._earlier_defaults, spec._made = defaults, self._made
+        return self._variants[key]
 
     @cached_property
     def factory(self) -> Any:
@@ -64,8 +65,11 @@ class AgentSpec:
     @cached_property
     def instance(self) -> BaseAgent:
         """The agent, made once."""
-        agent = as_base_agent(self._made)
-        return as_base_agent(agent.with_earlier_defaults()) if self._has_earlier_defaults else agent
+        agent, defaults = as_base_agent(self._made), self._earlier_defaults
+        keep: Any = agent.with_earlier_defaults
+        if inspect.signature(keep).parameters:
+            return as_base_agent(keep(defaults)) if defaults else agent
+        return as_base_agent(keep()) if FIRST_DEFAULTS.items() <= defaults.items() else agent
 
     @cached_property
     def _made(self) -> object:

@@ -42,6 +42,8 @@ class Interface(Record):
     objective: str | None = None
     coordinates: str | None = None
     """How the model writes points. A run that began before this was recorded had pixels, whatever its model."""
+    default_settings: dict[str, Any] = {}  # noqa: RUF012
+    """The agent's settings that the user left out, and that a resume keeps although their defaults have changed."""
 
     def version(self, *, with_action_tool: bool) -> str:
         """A digest of the parts that are the same in every game."""
@@ -107,15 +109,15 @@ class Manifest(StoredSpec, Interface):
 
 
 def keep_earlier_defaults(spec: RunSpec, manifests: Iterable[Manifest]) -> RunSpec:
-    """The spec with the defaults of that time, if its model began any of these runs before they had `coordinates`.
+    """The spec with the defaults under which its model began any of these runs.
 
-    Today's default for the model might differ, which would make such a run another one, to be paid for again.
+    Today's defaults for the model might differ, which would make such a run another one, to be paid for again.
     """
-    agents = (manifest.settings.agent for manifest in manifests if manifest.coordinates is None)
-    models = (stored.get("model") for stored in agents if "coordinates" not in stored)
-    if (spec.agent.instance.settings or {}).get("model") not in models:
-        return spec
-    return spec.model_copy(update={"agent": spec.agent.with_earlier_defaults})
+    settings, defaults = spec.agent.instance.settings or {}, dict[str, Any]()
+    for manifest in sorted(manifests, key=lambda manifest: manifest.created):
+        if all(manifest.settings.agent.get(name) == settings.get(name) for name in ("model", "base_model")):
+            defaults = manifest.default_settings | defaults
+    return spec.model_copy(update={"agent": spec.agent.with_earlier_defaults(defaults)}) if defaults else spec
 
 
 @dataclass(frozen=True)

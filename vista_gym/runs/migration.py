@@ -22,6 +22,7 @@ _SECRET = r"(?i).*(key|token|credential|cookie|auth|bearer|jwt|login|pass|pat|pw
 _UNRECORDED = {1: _SECRET + r"|.*[._-](dir|path|folder|file|url)|agent\.name", 2: _SECRET}
 _BYTECODE = re.compile(r"([\w.]+:[\w.<>]+)#[0-9a-f]{8}")
 _METERED_IN_FORMAT_1 = ("vista", "claude-code", "codex", "explorer", "random", "human")
+_LATER_IN_THOUSANDTHS = r"(?i)gemma|nova"
 _OBJECTIVE = re.compile(r"Pursue this objective:\n(.*?)\n+- Reach the objective|\n\nYour objective: (.*)", re.DOTALL)
 
 
@@ -32,7 +33,7 @@ def upgrade_manifest(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
         fields = _from_format_1(fields, folder)
     if found < FORMAT:
         fields = fields | _upgrade_spec(fields, found) | {"format": FORMAT}
-    return fields
+    return fields if "default_settings" in fields else fields | {"default_settings": _earlier_defaults(fields)}
 
 
 def upgrade_plan(fields: dict[str, Any]) -> dict[str, Any]:
@@ -52,6 +53,15 @@ def upgrade_result(result: Result, *, metered: bool) -> Result:
         unknown = {name: None for name in Result.model_fields if name.endswith("_tokens")}
         unknown["cost"] = result.cost or None
     return result.model_copy(update=unknown).ended(result.end_reason, result.detail, final=result.final)
+
+
+def _earlier_defaults(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults of a run that stored none: whole pictures, the route's own effort, and at first only pixels."""
+    agent, defaults = fields["settings"]["agent"], dict[str, Any](picture_limit=False)
+    if agent.get("effort") is None:
+        defaults["effort"] = None
+    had_pixels = fields.get("coordinates") is None or re.search(_LATER_IN_THOUSANDTHS, str(agent.get("model")))
+    return defaults | ({"coordinates": "pixels"} if had_pixels and "coordinates" not in agent else {})
 
 
 def _from_format_1(fields: Mapping[str, Any], folder: Path) -> dict[str, Any]:

@@ -131,7 +131,7 @@ def _requests(actions: int, frame_tokens: int, window: int, cached: bool) -> lis
         sliding = not cached and held >= window
         held = window if sliding else held if held < window else 0
         new = frame_tokens + STATUS_TOKENS + (OUTPUT_TOKENS if held else PROMPT_TOKENS)
-        requests.append(Usage(held + new, OUTPUT_TOKENS, 0 if sliding else held, new))
+        requests.append(Usage(held + new, OUTPUT_TOKENS, 0 if sliding else held, 0 if sliding else new))
         held += new
     return requests
 

@@ -33,7 +33,7 @@ RUN_KEYS = {{"seed": "seeds", "stage": "stages", "max_cost": "max_run_cost"}.get
 SHORTCUTS = {
     "agent_args": (
         "model", "base_url", "effort", "prices", "max_output_tokens", "prompt", "objective", "coordinates",
-        *Switches.model_fields,
+        "picture_limit", "base_model", "temperature", "top_p", "sampling_seed", *Switches.model_fields,
     ),
     "env_args": ("online",),
 }  # fmt: skip

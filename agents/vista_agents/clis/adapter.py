@@ -76,6 +76,9 @@ def foreign(name: str) -> str:
 class CliAdapter(ABC):
     """Translates between our messages and one process of a CLI."""
 
+    writes_cache = True
+    """False if each context will take one request, so that no cache would be read."""
+
     def __init__(self, process: CliProcess) -> None:
         self.process = process
 

@@ -31,7 +31,7 @@ class CliAgent(ToolAgent, ABC):
 
     Args:
         model: As the CLI names it. By default the CLI chooses, and the run keeps to that choice.
-        effort: How hard the model reasons, in the CLI's words. By default the CLI chooses.
+        effort: How hard the model reasons, in the CLI's words. By default it is that of the table of models.
         base_url: Another server that speaks the provider's protocol.
         api_key: A key to use in place of the CLI's login.
         cli_path: The program, if it is not on PATH.
@@ -66,7 +66,7 @@ class CliAgent(ToolAgent, ABC):
     ) -> None:
         check_seconds(timeout=timeout, hold=hold, patience=patience, backoff=backoff)
         self.model = None if model is None else str(model).removeprefix(f"{self.provider.name}:")
-        self.effort = effort
+        self._effort = effort
         self.endpoint = Endpoint.parse(self.provider, base_url, api_key)
         if self.endpoint.login:
             raise SetupError(f"{self.title} takes no user:password@ in its base URL. Give a key instead.")
@@ -77,6 +77,15 @@ class CliAgent(ToolAgent, ABC):
 
     @abstractmethod
     def adapter(self, process: CliProcess) -> CliAdapter: ...
+
+    @property
+    def effort(self) -> str | None:
+        """How hard the model reasons. It is `None`, and the CLI chooses, if the table does not know the model."""
+        return self._effort or self.traits.effort
+
+    @property
+    def default_settings(self) -> dict[str, Any]:
+        return super().default_settings | ({} if self._effort else {"effort": self.effort})
 
     @property
     def settings(self) -> dict[str, Any]:  # type: ignore[override]
@@ -135,7 +144,9 @@ class CliAgent(ToolAgent, ABC):
             # A CLI's default model, and what an alias means, change when it updates itself. A run keeps its first.
             model = next((event["model"] for event in context.transcript.events("cli")), self.model)
             with CliProcess(harness.tools) as process:
-                conversation = CliConversation(self, self.adapter(process), harness.tools, context, reached=reached)
+                adapter = self.adapter(process)
+                adapter.writes_cache = not harness.brief.quiz or len(harness.tools) > 1
+                conversation = CliConversation(self, adapter, harness.tools, context, reached=reached)
                 context.transcript.write("cli", harness.turn, model=conversation.open(prompt, model))
                 yield conversation
             reached = conversation.reached

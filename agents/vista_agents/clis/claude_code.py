@@ -111,6 +111,7 @@ class _ClaudeCode(CliAdapter):
             "effort": agent.effort,
         }
         given = {"ANTHROPIC_BASE_URL": agent.endpoint.url, "ANTHROPIC_API_KEY": agent.endpoint.given_key}
+        given["DISABLE_PROMPT_CACHING"] = None if self.writes_cache else "1"
         inherited = {name: value for name, value in os.environ.items() if not USERS_SETTING.fullmatch(name)}
         process.start(
             [agent.program, *ARGUMENTS, *(f"--{name}={value}" for name, value in options.items() if value)],

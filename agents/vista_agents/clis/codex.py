@@ -29,6 +29,7 @@ from vista_agents.messages import Call, Reply, Response, Usage
 from vista_agents.models import EFFORTS
 from vista_agents.models.providers import OPENAI
 from vista_agents.protocols import SetupError
+from vista_agents.traits import PictureLimit, Traits
 
 NAMESPACE = f"mcp__{SERVER_NAME}"
 RESOURCE_TOOLS = frozenset(
@@ -66,6 +67,10 @@ class CodexAgent(CliAgent):
         if self.effort is not None and self.effort not in efforts:
             raise SetupError(f"{model['slug']} has no effort {self.effort!r}. Valid: {', '.join(efforts)}.")
         self.key()
+
+    def _row(self) -> Traits:
+        """Codex scales pictures down by itself, to less than its models take."""
+        return replace(super()._row(), picture_limit=PictureLimit(2048, None, 2500))
 
     def adapter(self, process: CliProcess) -> CliAdapter:
         return _Codex(self, process)

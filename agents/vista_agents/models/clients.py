@@ -6,14 +6,17 @@ import inspect
 import os
 import re
 import uuid
+import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from vista_agents.models.endpoint import Endpoint
-from vista_agents.models.providers import BEDROCK, CHAT, OPENROUTER, find_provider
+from vista_agents.models.providers import AZURE, BEDROCK, CHAT, OPENROUTER, find_provider
 from vista_agents.protocols import SetupError
 from vista_agents.storage.secrets import blank, remember_secret
+from vista_agents.traits import traits_of
 
 if TYPE_CHECKING:
     from httpx2 import AsyncClient
@@ -21,17 +24,25 @@ if TYPE_CHECKING:
 
 type Client = Model[Any]
 """A pydantic-ai model."""
+SAMPLING = {"temperature": "temperature", "top_p": "top_p", "sampling_seed": "seed"}
+"""Our settings for sampling, with pydantic-ai's names for them."""
 
 
-def build_client(name: str, endpoint: Endpoint, http: AsyncClient, timeout: float) -> Client:
+def build_client(name: str, endpoint: Endpoint, http: AsyncClient, timeout: float, base_model: str | None) -> Client:
     """The model of this name. Raises `SetupError` if its SDK, its credentials or its region are missing."""
-    provider = endpoint.provider
+    provider, known_as = endpoint.provider, base_model or name
+    # On Chat Completions, OpenAI's models lose their reasoning between calls, and the newer refuse it beside tools.
+    responses = provider is AZURE and traits_of(known_as).maker == "openai" and traits_of(known_as).effort
     try:
-        if provider is CHAT or provider is OPENROUTER:
-            return _compatible_client(name, endpoint, http)
         from pydantic_ai.models import infer_model
 
-        return infer_model(f"{provider.name}:{name}", lambda prefix: _provider(prefix, endpoint, http, timeout))
+        if provider is CHAT or provider is OPENROUTER:
+            client = _compatible_client(known_as, endpoint, http)
+        else:
+            prefix = "azure-responses" if responses else provider.name
+            client = infer_model(f"{prefix}:{known_as}", lambda prefix: _provider(prefix, endpoint, http, timeout))
+        renamed: Any = type(client)
+        return renamed(name, provider=client.provider, profile=client.profile) if base_model else client
     except ImportError as error:
         group = re.search(r"pydantic-ai-slim\[[\w,-]+\]", str(error))
         advice = f'Run: pip install "{group[0]}"' if group else str(error)
@@ -93,21 +104,36 @@ def is_a(client: Client, *class_names: str) -> bool:
     return any(kind.__name__ in class_names for kind in type(innermost(client)).__mro__)
 
 
+def can_reason(client: Client) -> bool:
+    """Whether pydantic-ai knows how to set this model's effort."""
+    profile = innermost(client).profile
+    return bool(profile.get("supports_thinking") or profile.get("thinking_always_enabled"))
+
+
 def request_settings(
-    client: Client, *, effort: str | None, max_output_tokens: int | None, cache_ttl: str, timeout: float | None
+    client: Client,
+    *,
+    effort: str | None,
+    max_output_tokens: int | None,
+    cache_ttl: str,
+    sampling: Mapping[str, Any],
+    timeout: float | None,
 ) -> dict[str, Any]:
     """Reasoning and caching on, storage and the SDK's own retries off. What the model itself sets is left alone."""
     inner = innermost(client)
     defaults: dict[str, Any] = {}
     given: dict[str, Any] = {"max_tokens": max_output_tokens} if max_output_tokens else {}
+    given |= {SAMPLING[name]: value for name, value in sampling.items() if value is not None}
     if not is_a(client, "BedrockConverseModel", "FunctionModel", "TestModel"):
         defaults |= {"max_retries": 0} | ({"timeout": timeout} if timeout else {})
     if is_a(client, "CompatibleModel"):
         # Nothing is known of the model, so it gets the effort as given, and no field that a strict server might refuse.
         return defaults | given | ({"openai_reasoning_effort": effort} if effort else {})
-    if inner.profile.get("supports_thinking") or inner.profile.get("thinking_always_enabled"):
+    if can_reason(client):
         defaults |= {"thinking": True, "thinking_summary": effort != "none"}
         given |= {"thinking": effort != "none" and effort} if effort else {}
+    elif effort not in (None, "none") and is_a(client, "OpenAIResponsesModel", "OpenAIChatModel"):
+        given["openai_reasoning_effort"] = effort  # The table of models has one that pydantic-ai does not know yet.
     if is_a(client, "OpenAIResponsesModel"):
         # The cache key sends one run's requests to one cache; parallel runs all start with the same prompt.
         defaults |= {"openai_store": False, "openai_prompt_cache_key": uuid.uuid4().hex}
@@ -115,6 +141,26 @@ def request_settings(
     if not any("cache" in name for name in own):
         defaults["cache"] = cache_ttl if cache_ttl in inner.profile.get("supported_cache_retentions", ()) else True
     return {name: value for name, value in defaults.items() if name not in own} | given
+
+
+def ignored_sampling(client: Client, settings: Any) -> list[str]:
+    """The sampling settings among these that pydantic-ai would drop, or that it knows the model not to take."""
+    from pydantic_ai.models import ModelRequestParameters
+
+    inner = innermost(client)
+    profile: Mapping[str, Any] = inner.profile
+    with warnings.catch_warnings(action="ignore"):
+        kept = inner.prepare_request(settings, ModelRequestParameters())[0] or {}
+    effort = settings.get(
+        "openai_reasoning_effort", settings.get("thinking", profile.get("thinking_enabled_by_default"))
+    )
+    flags = ["anthropic_disallows_sampling_settings", "google_ignores_sampling_params"]
+    if profile.get("thinking_always_enabled") or effort not in (None, False, "none"):
+        flags += ["openai_supports_reasoning", "anthropic_restricts_sampling_with_thinking"]
+    ignored = {*inner.unsupported_settings, *profile.get("openai_unsupported_model_settings", ())}
+    ignored |= {"temperature", "top_p"} if any(map(profile.get, flags)) else set()
+    ignored |= {"seed"} if flags[0] in profile else set()  # Claude has no seed, whoever sells it.
+    return [ours for ours, name in SAMPLING.items() if name in settings and (name in ignored or name not in kept)]
 
 
 def endpoint_of(client: Client) -> Endpoint:

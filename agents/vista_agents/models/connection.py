@@ -45,7 +45,9 @@ class Connection:
     The caller only waits on a future, so it may have a loop running itself, and Ctrl-C reaches it at once.
     """
 
-    def __init__(self, model: str | Client, endpoint: Endpoint, timeout: float, **wanted: Any) -> None:
+    def __init__(
+        self, model: str | Client, endpoint: Endpoint, timeout: float, base_model: str | None, **wanted: Any
+    ) -> None:
         """`wanted` are the other arguments of `request_settings`."""
         import httpx2
 
@@ -57,28 +59,35 @@ class Connection:
                 timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
                 limits=httpx2.Limits(max_connections=None, keepalive_expiry=30),
             )
-            self.client = build_client(model, endpoint, http, timeout)
+            self.client = build_client(model, endpoint, http, timeout, base_model)
             self._loop = _LoopThread(http)
         else:
             self.client, self._loop = model, _shared_loop(self.pid)
         has_our_timeout = isinstance(model, str) and endpoint.provider.extra
         self.settings: Any = request_settings(self.client, timeout=None if has_our_timeout else timeout, **wanted)
         self.profile = innermost(self.client).profile
-        self.layout = Layout.of(self.client)
+        self.layout = Layout.of(self.client, base_model)
         self.answered = False
         """Whether the server has ever sent an HTTP response."""
 
-    def send(self, messages: Sequence[ModelMessage], tools: Sequence[Tool]) -> Attempt:
-        """Start a request."""
-        attempt = Attempt()
-        attempt.done = asyncio.run_coroutine_threadsafe(self._stream(messages, tools, attempt), self._loop.loop)
+    def send(self, messages: Sequence[ModelMessage], tools: Sequence[Tool], *, writes_cache: bool = True) -> Attempt:
+        """Start a request. Without `writes_cache`, the provider is asked not to cache its messages."""
+        attempt, settings = Attempt(), self.settings
+        if not writes_cache and "cache" in settings:
+            # Claude caches only if it is asked to. OpenAI caches, and bills for it, unless it is told how much to.
+            settings = settings | {"cache": settings["cache"] is True and {"messages": False}}
+        attempt.done = asyncio.run_coroutine_threadsafe(
+            self._stream(messages, tools, settings, attempt), self._loop.loop
+        )
         return attempt
 
     def close(self) -> None:
         if not self._shares_loop:
             self._loop.close()
 
-    async def _stream(self, messages: Sequence[ModelMessage], tools: Sequence[Tool], attempt: Attempt) -> None:
+    async def _stream(
+        self, messages: Sequence[ModelMessage], tools: Sequence[Tool], settings: Any, attempt: Attempt
+    ) -> None:
         from pydantic_ai.direct import model_request_stream
         from pydantic_ai.exceptions import ModelEmptyResponseError
         from pydantic_ai.models import ModelRequestParameters
@@ -97,7 +106,7 @@ class Connection:
         parameters = ModelRequestParameters(function_tools=definitions)
         try:
             async with model_request_stream(
-                self.client, messages, model_settings=self.settings, model_request_parameters=parameters
+                self.client, messages, model_settings=settings, model_request_parameters=parameters
             ) as stream:
                 attempt.stream = stream
                 if "pydantic_ai.models.openai" in sys.modules:

@@ -46,6 +46,7 @@ class _Model(Protocol):
 
     name: str
     endpoint: Endpoint
+    detail: str | None
     backoff: float
     patience: float
     cache_watch: CacheWatch
@@ -73,6 +74,9 @@ class Conversation:
         texts = [system, *(f"{tool.name} {tool.description} {json.dumps(tool.schema)}" for tool in tools)]
         self._digest = hashlib.sha256(json.dumps([model.name, *texts]).encode()).hexdigest()[:16]
         """Responses are restored only under the model, prompt and tools with which they were given."""
+        self.may_be_one_request = False
+        """Whether the first request is likely to be the last, so that it is not worth caching."""
+        self._slides = False
         self._is_on_trial = False
         """Whether the history was restored, and the provider has yet to take it."""
         self.size = sum(map(text_size, texts), FRAMING + FRAMING)
@@ -151,7 +155,7 @@ class Conversation:
     def drop_oldest(self) -> bool:
         """Forget the oldest exchange, for a sliding window. False if only what the model has yet to see is left.
 
-        This forfeits the prompt cache. Models that sign their reasoning against all before it lose that reasoning too.
+        No cache is written from here on. Models that sign their reasoning against all before it lose that reasoning.
         """
         if not self._past or not (self._past[1:] or self._next.shown):
             return False
@@ -164,8 +168,7 @@ class Conversation:
         if self._model.connect().profile.get("anthropic_binds_thinking_blocks"):
             for received in filter(None, (exchange.received for exchange in self._past)):
                 received.parts = [part for part in received.parts if part.part_kind != "thinking"]
-        self._layout = None
-        self._model.cache_watch.reset()
+        self._layout, self._slides = None, True
         self._lower_bound.forget()
         return True
 
@@ -201,13 +204,16 @@ class Conversation:
     def _attempt(self, connection: Connection) -> Response | Fault:
         from pydantic_ai.messages import ModelRequest
 
+        detail = self._model.detail
         if (layout := connection.layout) != self._layout:
             self._layout = layout
-            self._past_messages = [message for exchange in self._past for message in exchange.messages(layout)]
-        messages = [*self._past_messages, *self._next.messages(layout)]
+            self._past_messages = [each for exchange in self._past for each in exchange.messages(layout, detail)]
+        messages = [*self._past_messages, *self._next.messages(layout, detail)]
         if isinstance(messages[-1], ModelRequest):
             messages[-1].instructions = self._system or None
-        started, attempt = time.monotonic(), connection.send(messages, self._tools)
+        if uncached := self._slides or (self.may_be_one_request and not self._past):
+            self._model.cache_watch.reset()
+        started, attempt = time.monotonic(), connection.send(messages, self._tools, writes_cache=not uncached)
         self._wait_for(attempt, started)
         received = attempt.response()
         whole = attempt.error is None and received is not None and received.state == "complete"
@@ -308,7 +314,7 @@ class Conversation:
         self._lower_bound.learn(counted.input_tokens, size.tokens)
         self._next.received = received
         self._past.append(self._next)
-        self._past_messages += self._next.messages(layout)
+        self._past_messages += self._next.messages(layout, self._model.detail)
         self._next = Exchange()
         return response
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from vista_agents.messages import Call, Reply, Response
@@ -43,8 +44,8 @@ class Layout:
     """Mistral's format has no user's message straight after a result, and its calls have ids of nine characters."""
 
     @classmethod
-    def of(cls, client: Client) -> Layout:
-        name = innermost(client).model_name
+    def of(cls, client: Client, base_model: str | None = None) -> Layout:
+        name = base_model or innermost(client).model_name
         claude = is_a(client, "AnthropicModel") or (is_a(client, "BedrockConverseModel") and "claude" in name)
         chat = is_a(client, "OpenAIChatModel")
         return cls(claude or is_a(client, "OpenAIResponsesModel"), claude, chat, chat and bool(MISTRAL.search(name)))
@@ -107,8 +108,8 @@ class Exchange:
     received: ModelResponse | None = None
     size: Size = field(default_factory=Size)
 
-    def messages(self, layout: Layout) -> list[ModelMessage]:
-        """This exchange as pydantic-ai messages."""
+    def messages(self, layout: Layout, detail: str | None = None) -> list[ModelMessage]:
+        """This exchange as pydantic-ai messages, with its pictures at this `detail`."""
         from pydantic_ai.messages import (
             BinaryImage,
             ModelRequest,
@@ -118,10 +119,11 @@ class Exchange:
             UserPromptPart,
         )
 
+        picture = partial(BinaryImage, media_type="image/png", vendor_metadata={"detail": detail} if detail else None)
         messages: list[ModelMessage] = []
         request: list[ModelRequestPart] = []
         for role, sent, call, is_error in layout.arrange(self.shown):
-            content = [part if isinstance(part, str) else BinaryImage(part, media_type="image/png") for part in sent]
+            content = [part if isinstance(part, str) else picture(part) for part in sent]
             if call:
                 request.append(result := ToolReturnPart(call.name, content if sent[1:] else sent[0], call.id))
                 if is_error and layout.flags_errors:

@@ -10,7 +10,7 @@ from typing import Any
 
 from vista_agents.messages import Tool, Usage
 from vista_agents.models.billing import CacheWatch
-from vista_agents.models.clients import Client, describe_client, endpoint_of
+from vista_agents.models.clients import Client, can_reason, describe_client, endpoint_of, ignored_sampling
 from vista_agents.models.connection import Connection
 from vista_agents.models.conversation import Conversation
 from vista_agents.models.endpoint import Endpoint
@@ -21,6 +21,7 @@ from vista_agents.protocols import Context, SetupError, require_extra
 from vista_agents.traits import traits_of
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+SAMPLING_RANGES = {"temperature": ((int, float), 2), "top_p": ((int, float), 1), "sampling_seed": ((int,), 2**31 - 1)}
 
 _connecting = threading.Lock()
 
@@ -33,7 +34,9 @@ class Model:
             model; or, with `base_url`, a bare name, for a server that speaks Chat Completions.
         base_url: Another server to speak that protocol to.
         api_key: The key, if it is not in the provider's environment variable.
-        effort: One of `EFFORTS`. By default the model reasons, at its provider's default effort.
+        base_model: The model behind `name`, if that is an Azure deployment or any other name of a server's own.
+        effort: One of `EFFORTS`. The default is that of the table of models, on every route.
+        temperature, top_p, sampling_seed: How replies are sampled. One that the model would ignore is an error.
         prices: Dollars a million tokens: `input`, `output`, and optionally `cache_read` and `cache_write`.
         max_output_tokens: A cap on each reply, reasoning included.
         cache_ttl: How long Claude keeps the prompt cache: `1h`, which outlasts a long think, or `5m`.
@@ -48,7 +51,11 @@ class Model:
         *,
         base_url: str | None = None,
         api_key: str | None = None,
+        base_model: str | None = None,
         effort: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        sampling_seed: int | None = None,
         prices: Mapping[str, float] | None = None,
         max_output_tokens: int | None = None,
         cache_ttl: str = "1h",
@@ -60,6 +67,13 @@ class Model:
             raise SetupError(f"Unknown effort {effort!r}. Valid: {', '.join(EFFORTS)}.")
         if max_output_tokens is not None and not (isinstance(max_output_tokens, int) and max_output_tokens > 0):
             raise SetupError(f"max_output_tokens is {max_output_tokens!r}; it must be a whole number above 0.")
+        self.sampling = {"temperature": temperature, "top_p": top_p, "sampling_seed": sampling_seed}
+        for setting, (kinds, most) in SAMPLING_RANGES.items():
+            if (value := self.sampling[setting]) is not None and not (type(value) in kinds and 0 <= value <= most):
+                kind = "number" if float in kinds else "whole number"
+                raise SetupError(f"{setting} is {value!r}; it must be a {kind} from 0 to {most}.")
+        if base_model is not None and not (isinstance(base_model, str) and base_model.strip()):
+            raise SetupError(f"base_model is {base_model!r}; it must be a model's name, such as gpt-5.6-sol.")
         check_seconds(timeout=timeout, backoff=backoff)
         if not (isinstance(patience, int | float) and patience >= 0):
             raise SetupError(f"patience is {patience!r}; it must be a number of seconds, 0 or more.")
@@ -80,9 +94,13 @@ class Model:
             provider, self.model_name = self.endpoint.provider, name.model_name
             self._given, self.built_with = name, describe_client(name)
         self.name = self.model_name if provider is CHAT else f"{provider.name}:{self.model_name}"
-        self.traits = traits_of(self.model_name)
+        self.base_model = base_model
+        self.traits = traits_of(base_model or self.model_name)
+        self.detail: str | None = self.traits.picture_limit.detail
+        """The `detail` at which OpenAI's protocols are asked to read a picture."""
         self.cache_ttl, self.cache_watch = cache_ttl, CacheWatch()
-        self.effort = effort
+        self.effort = effort or (self.traits.effort if self._given is None else None)
+        self._must_reason = effort not in (None, "none") and provider is not CHAT
         self.prices = None if prices is None else Prices.parse(prices)
         self.max_output_tokens = max_output_tokens
         self.timeout = timeout
@@ -99,7 +117,7 @@ class Model:
     @cached_property
     def limits(self) -> Limits:
         """The most that one request may hold."""
-        return limits_of(self.endpoint.provider, self.model_name)
+        return limits_of(self.endpoint.provider, self.base_model or self.model_name)
 
     @property
     def priced(self) -> bool:
@@ -116,21 +134,27 @@ class Model:
         if reported is not None:
             return reported
         provider, url = self.endpoint.provider.name, self.endpoint.url
-        return price(provider, self.model_name, usage, base_url=url, hour_writes=hour_writes)
+        return price(provider, self.base_model or self.model_name, usage, base_url=url, hour_writes=hour_writes)
 
     def check(self) -> None:
-        """Raise `SetupError` if the SDK or the key is missing, or the effort would be ignored."""
+        """Raise `SetupError` if the SDK or the key is missing, or the effort or sampling would be ignored."""
         provider = self.endpoint.provider
         self._require_packages()
         if self._given is None:
             self.endpoint.key()
-        reasons = self.effort not in (None, "none") and provider is not CHAT
-        if not reasons and provider in (ANTHROPIC, OPENAI, GOOGLE, CHAT):
+        sampled = [setting for setting, value in self.sampling.items() if value is not None]
+        if not (self._must_reason or sampled) and provider in (ANTHROPIC, OPENAI, GOOGLE, CHAT):
             return  # These need nothing but a key, and loading an SDK takes seconds.
-        profile = self.connect().profile
-        if reasons and not (profile.get("supports_thinking") or profile.get("thinking_always_enabled")):
+        connection = self.connect()
+        if self._must_reason and not can_reason(connection.client):
             raise SetupError(
-                f"{self.name} is not known to reason, so effort {self.effort!r} would be ignored. Omit it."
+                f"{self.name} is not known to reason, so effort {self.effort!r} would be ignored. Omit it or, if that "
+                "name is a deployment's or a server's own, give the model behind it as base_model."
+            )
+        if sampled and (ignored := ignored_sampling(connection.client, connection.settings)):
+            raise SetupError(
+                f"{self.name} would ignore or refuse {' and '.join(ignored)} at effort {self.effort}. Omit that."
+                + " Some models take temperature and top_p at effort none." * (self.effort not in (None, "none"))
             )
 
     def conversation(self, system: str, tools: Sequence[Tool], context: Context) -> Conversation:
@@ -146,8 +170,11 @@ class Model:
                     "effort": self.effort,
                     "max_output_tokens": self.max_output_tokens,
                     "cache_ttl": self.cache_ttl,
+                    "sampling": self.sampling,
                 }
-                self._connection = Connection(self._given or self.model_name, self.endpoint, self.timeout, **wanted)
+                self._connection = Connection(
+                    self._given or self.model_name, self.endpoint, self.timeout, self.base_model, **wanted
+                )
             return self._connection
 
     def close(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import re
-import struct
 from dataclasses import dataclass
 
 from vista_agents.messages import Reply
@@ -46,7 +45,7 @@ def text_size(text: str) -> Size:
 def reply_size(reply: Reply, provider: Provider) -> Size:
     size = text_size(reply.text)
     for picture in reply.pictures:
-        width, height = struct.unpack_from(">II", picture.png, 16)
+        width, height = picture.size
         tokens = max(provider.picture_tokens, math.ceil(width / PATCH) * math.ceil(height / PATCH))
         size += text_size(picture.label) + Size(tokens, 1, 4 * math.ceil(len(picture.png) / 3))
     return size

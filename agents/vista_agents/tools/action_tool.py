@@ -11,7 +11,7 @@ from vista_agents.protocols import Controls, brief_of, points_of
 from vista_agents.tools.coordinates import Coordinates, with_units
 from vista_agents.tools.spelling import respell
 from vista_agents.tools.stages import Switches
-from vista_agents.traits import Units
+from vista_agents.traits import NO_LIMIT, PictureLimit, Units
 
 ONE_AT_A_TIME = "See the result of one action before you take the next."
 """An action tool's description may end with this sentence, which is taken out under `sequence`."""
@@ -32,10 +32,13 @@ _SHORT_RESULTS = "A result leaves out what has not changed, such as the state an
 class ActionTool:
     """Describes the action tool, and turns its calls into actions."""
 
-    def __init__(self, controls: Controls, switches: Switches, units: Units) -> None:
+    def __init__(self, controls: Controls, switches: Switches, units: Units, limit: PictureLimit = NO_LIMIT) -> None:
         self._points = points_of(controls)
-        reword = getattr(controls, "in_thousandths", None) if units == "thousandths" else None
-        self._controls: Controls = reword() if reword else controls
+        if units == "thousandths" and (reword := getattr(controls, "in_thousandths", None)):
+            controls = reword()
+        elif units == "pixels" and limit != NO_LIMIT and (rescale := getattr(controls, "scaled_to", None)):
+            controls = rescale(limit.fit)
+        self._controls = controls
         own = self._controls.tool
         if brief_of(controls).quiz:  # Each question stands alone, so nothing is listed or compared across turns.
             switches = Switches()
@@ -74,7 +77,7 @@ class ActionTool:
         call, written = dict(arguments), dict[str, Any]()
         for x, y in self._points:
             if coordinates.size and x in call and y in call:
-                written |= {x: call[x], y: call[y]}
+                written |= {} if coordinates.scaled else {x: call[x], y: call[y]}
                 call[x], call[y] = coordinates.point_from_model(call[x], call[y])
         action = self._controls.encode(call)
         zeros = {name for point in self._points for name in point if call.get(name) == 0}

@@ -14,7 +14,7 @@ from vista_agents.tools.arguments import Arguments
 from vista_agents.tools.coordinates import Coordinates, relabel, with_units
 from vista_agents.tools.results import ToolResult
 from vista_agents.tools.stages import Switches
-from vista_agents.traits import Units
+from vista_agents.traits import NO_LIMIT, PictureLimit, Units
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,12 @@ class ToolContext:
     switches: Switches = field(default_factory=Switches)
     units: Units = "pixels"
     """How the model writes points and regions on a picture."""
+    picture_limit: PictureLimit = NO_LIMIT
+    """A larger picture is scaled down before the model gets it."""
 
     def coordinates(self, turn: int = -1, frame: int = -1) -> Coordinates:
         """Converts a frame's points and regions from and to the units in which the model writes them."""
-        return Coordinates.of(self.memory, self.units, turn, frame)
+        return Coordinates.of(self.memory, self.units, turn, frame, self.picture_limit)
 
     @property
     def turn(self) -> int:
@@ -97,5 +99,5 @@ class ToolDefinition:
         if not isinstance(result, ToolResult | Mapping):
             raise TypeError(f"The handler of {self.name} must return a dict or a ToolResult, not {result!r:.80}.")
         result = result if isinstance(result, ToolResult) else ToolResult(dict(result))
-        relabel(result, context.memory, context.units)
+        relabel(result, context.coordinates)
         return result

@@ -78,8 +78,10 @@ def inspect(context: ToolContext, call: Inspect) -> ToolResult:
             place = _locate(context, view)
             before = len(result.pictures)
             result.show(memory, place.turn, place.frame, None if place.is_whole else place.region, view.label)
-        enlarged = len(result.pictures) > before
-        scale = max(memory.size(place.turn, place.frame)) / max(place.region[2:]) if enlarged else 1
+        scale: float = 1
+        for picture in result.pictures[before:]:
+            fit, size = context.picture_limit.fit, memory.size(place.turn, place.frame)
+            scale = max(fit(picture.size)) * max(size) / (max(fit(size)) * max(place.region[2:]))
         # The label of what is shown already has the other facts.
         facts = {"frames": place.facts["frames"]} if context.switches.short_results else place.facts
         result.facts["views"].append(facts | {"scale": round(scale, 3)})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,9 @@ from PIL import Image
 from vista_agents.messages import Picture, Reply
 from vista_agents.protocols import MemoryReader, Region
 from vista_agents.storage.transcript import Transcript
+
+type ScaledSizes = dict[tuple[int, int], tuple[int, int]]
+"""For each size of picture that was too large for the model, the size at which the model got it."""
 
 
 @dataclass
@@ -91,6 +94,22 @@ class ToolResult:
             if png := transcript.picture(picture["sha256"]):
                 result.pictures.insert(picture["index"], Picture(picture["label"], png))
         return result
+
+
+def scaled_sizes(transcript: Transcript) -> ScaledSizes:
+    """The sizes that the harness has logged as scaled down."""
+    return {(e["width"], e["height"]): (e["sent_width"], e["sent_height"]) for e in transcript.events("scaled")}
+
+
+def scale_pictures(reply: Reply, sizes: ScaledSizes) -> Reply:
+    """The reply, with each picture that has one of these sizes at the size that goes with it."""
+
+    def scaled(picture: Picture) -> Picture:
+        image, file = Image.open(io.BytesIO(picture.png)).convert("RGB"), io.BytesIO()
+        image.resize(sizes[picture.size], Image.Resampling.BOX).save(file, "PNG")
+        return replace(picture, png=file.getvalue())
+
+    return replace(reply, pictures=tuple(scaled(each) if each.size in sizes else each for each in reply.pictures))
 
 
 def is_shown_alone(source: Mapping[str, Any]) -> bool:

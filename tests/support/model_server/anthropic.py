@@ -69,6 +69,10 @@ def parse(request):
             request.system += "\n" + message.text
         elif message.role == "assistant" or message.texts or message.encoded_images:
             request.messages.append(message)
+    longest = 2000 if request.pictures > 20 else 8000
+    require(all(max(size) <= longest for size in request.picture_sizes), f"A side of an image exceeds {longest} pixels")
+    takes_sampling = request.headers.get("anthropic-version", "") < "2026-10-21"
+    require(takes_sampling or not {"temperature", "top_p"} & body.keys(), "Sampling parameters are not supported")
 
 
 def blocks(content):

@@ -1,6 +1,7 @@
 """Chat Completions, as llama.cpp and vLLM serve it."""
 
 import json
+import re
 
 from tests.support.model_server import openai
 from tests.support.model_server.script import (
@@ -37,6 +38,11 @@ def overflow(of, found, limit):
 
 
 def parse(request):
+    reasons = openai.check_settings(request, request.body.get("reasoning_effort"))
+    require(
+        not (reasons and request.body.get("tools") and re.match(r"gpt-(5\.[46]|6)", request.base_model)),
+        "Function tools with reasoning_effort are not supported in /v1/chat/completions. Use /v1/responses.",
+    )
     for tool in request.body.get("tools", ()):
         function = tool["function"]
         request.tools[function["name"]] = ToolSpec(function.get("description", ""), function["parameters"])

@@ -1,6 +1,8 @@
 """OpenAI's Responses API."""
 
 import json
+import math
+import re
 
 from tests.support.model_server.script import (
     Limits,
@@ -44,8 +46,39 @@ def overflow(of, found, limit):
     }[of]
 
 
+def seen_size(model, size, detail="auto"):
+    """The size at which a model reads a picture, by OpenAI's guide to vision."""
+    if re.match(r"gpt-4o|gpt-4\.1$|gpt-5(\.1)?$|o[13]", model):
+        factor = min(2048 / max(size), 768 / min(size))
+    else:
+        is_original = detail == "original" or (detail == "auto" and re.match(r"gpt-(5\.[5-9]|6)", model))
+        side, patches = (6000, 10_000) if is_original else (2048, 2500 if has_original(model) else 1536)
+        count = math.prod(math.ceil(length / 32) for length in size)
+        factor = min(side / max(size), 1 if count <= patches else math.isqrt(patches) * 32 / math.sqrt(math.prod(size)))
+    return tuple(round(length * min(factor, 1)) for length in size)
+
+
+def has_original(model):
+    return re.match(r"gpt-(5\.[4-9]|6)(?!-mini|-nano)", model)
+
+
+def check_settings(request, effort):
+    """Refuse what OpenAI's models refuse on both protocols. Returns whether the model will reason."""
+    model = request.base_model
+    if not model.startswith("gpt-"):
+        return False
+    require(has_original(model) or b'"detail":"original"' not in request.raw, "Invalid value: 'original'.")
+    require(not (effort and model.startswith("gpt-4")), "Unsupported parameter: 'reasoning.effort'.")
+    reasons = effort != "none" if effort else not re.match(r"gpt-(4|5\.[1-4])", model)
+    for name in ("temperature", "top_p"):
+        require(not (reasons and name in request.body), f"Unsupported parameter: '{name}'.")
+    return reasons
+
+
 def parse(request):
     body, messages = request.body, request.messages
+    require("seed" not in body, "Unknown parameter: 'seed'.")
+    check_settings(request, (body.get("reasoning") or {}).get("effort"))
     system = [body["instructions"]] if body.get("instructions") else []
     request.tools.update(tools(body.get("tools") or ()))
     for item in body["input"]:

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -56,6 +57,13 @@ class Request:
     system: str = ""
     tools: dict[str, ToolSpec] = field(default_factory=dict)
     messages: list[Message] = field(default_factory=list)
+    base_model: str = ""
+    """The model behind `model`, which may be a deployment's name."""
+
+    @property
+    def picture_sizes(self):
+        heads = (image.rpartition(",")[2][:32] for message in self.messages for image in message.encoded_images)
+        return [struct.unpack_from(">II", base64.b64decode(head, altchars=b"-_"), 16) for head in heads]
 
     @property
     def size(self):

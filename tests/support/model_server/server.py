@@ -39,14 +39,15 @@ class ModelServer(ThreadingHTTPServer):
 
     `limits` is a `Limits`, or a dict of its fields. `requests` has what reached the script (if `keep`), `count` how
     many did, `rejections` why each other one was refused, and `connections` how many were opened. `billed` has
-    each `Say` that was sent to its end with a count of tokens.
+    each `Say` that was sent to its end with a count of tokens. `deployments` maps names of the server's own to models.
     """
 
-    def __init__(self, script, *, limits=None, keep=True):
+    def __init__(self, script, *, limits=None, keep=True, deployments=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script = script
         self.limits = Limits(**limits) if isinstance(limits, dict) else limits or Limits()
         self.keep = keep
+        self.deployments = deployments or {}
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.rejections = []
@@ -85,6 +86,7 @@ class ModelServer(ThreadingHTTPServer):
 
     def answer(self, request):
         wire = WIRES[request.protocol]
+        request.base_model = self.deployments.get(request.model, request.model)
         try:
             wire.parse(request)
             require(request.body.get("stream") or wire in (google, bedrock), "This server only streams.")

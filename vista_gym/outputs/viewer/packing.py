@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from vista_agents.tools.results import scaled_sizes
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.turn import Turn
 from vista_gym.outputs.breakdown import Breakdown, context_sizes, sum_of_part, unreadable_answers
@@ -26,7 +28,7 @@ from vista_renderers import is_lossless
 
 SCRIPTS = ("browser.js", "film.js", "painters.js", "screen.js", "timeline.js", "cards.js", "player.js")
 """What a replay and a comparison share."""
-LISTED_STRETCHES = 5
+LISTED_STRETCHES = LISTED_SIZES = 5
 
 
 class Stretch(NamedTuple):
@@ -133,6 +135,14 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs) -> Pa
         lines = describe_turns(memory, turns, painter, as_seen=as_seen)
     if left_out := sum(stills.count(None) for stills in film.get("stills", ())):
         notices.append(f"{left_out:,} animation frames are left out, to keep to {limits.MAX_BYTES / 1e6:g} MB.")
+    with suppress(KeyError, TypeError):  # A damaged line must not cost the page.
+        sizes = [
+            "{} by {} pixels at {} by {}".format(*size, *sent) for size, sent in scaled_sizes(run.transcript).items()
+        ]
+        notices += [
+            f"The model got pictures of {', '.join(sizes[:LISTED_SIZES])}. Its calls are in those smaller pixels, and "
+            "this page draws the frames at full size."
+        ] * bool(sizes)
     if cards.skipped:
         notices.append(f"Lines of the transcript that cannot be read are left out: {cards.skipped:,}.")
     try:

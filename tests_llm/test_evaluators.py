@@ -67,8 +67,9 @@ def test_verifiers_rewards_the_scores_of_a_run(server, scores, tmp_path, monkeyp
     url = server.model_args("chat")["base_url"]
     vf_eval(
         f"verifiers-taskset -m scripted -n 2 --no-push --no-rich --env.agent.harness.id null --env.agent.runtime.type "
-        f"subprocess --client.base-url {url} --client.api-key-var MODEL_KEY".split()
+        f"subprocess --client.base-url {url} --client.api-key-var MODEL_KEY --env.taskset.model gemma-4".split()
     )
+    assert "x and y 0 to 1000" in server.requests[0].tools["play"].description
     (file,) = tmp_path.rglob("traces.jsonl")
     traces = [trace for line in file.read_text().splitlines() for trace in json.loads(line)["traces"]]
     rewards = {trace["task"]["data"]["seed"]: trace["rewards"]["game_score"]["score"] for trace in traces}

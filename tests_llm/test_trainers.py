@@ -68,7 +68,9 @@ def test_grpo_takes_a_step_on_the_games_rewards(model, processor, tmp_path, monk
     player, length, turns = Player(solution("flip", 0)), len(vista_gym.games.solve("flip", 0)[0]), itertools.count()
 
     def generate(prompts, *arguments, **options):
-        call = json.dumps({"name": "play", "arguments": player.call(turn := next(turns))})
+        pixels = player.call(turn := next(turns))
+        thousandths = {name: round((pixels[name] + 0.5) * 1000 / 512) for name in "xy" if name in pixels}
+        call = json.dumps({"name": "play", "arguments": pixels | thousandths})
         texts = [f"<tool_call>\n{call}\n</tool_call>" if turn < length else "Done.", "I give up."]
         return [processor.tokenizer.encode(f"{text}<|im_end|>") for text in texts[: len(prompts)]], None, None
 

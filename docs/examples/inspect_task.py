@@ -27,7 +27,7 @@ def content(reply):
 def play(game):
     async def solve(state, generate):
         with vista_gym.VisualMemory(gym.make(game)) as env:
-            harness = Harness(env)
+            harness = Harness(env, model=get_model().name)
             opening = harness.reset(seed=state.metadata["seed"])
             tools = [
                 ToolInfo(name=tool.name, description=tool.description, parameters=ToolParams(**tool.schema))

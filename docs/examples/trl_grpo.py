@@ -2,6 +2,7 @@
 
 import io
 import sys
+from functools import partial
 
 import gymnasium as gym
 from datasets import Dataset
@@ -26,8 +27,8 @@ def content(reply):
 class Game:
     """TRL makes one of these for each rollout of a batch, and offers its other public methods as the tools."""
 
-    def __init__(self):
-        self.harness = Harness(vista_gym.VisualMemory(gym.make("vista/gen-flip-v0")), PLAY_ONLY)
+    def __init__(self, model):
+        self.harness = Harness(vista_gym.VisualMemory(gym.make("vista/gen-flip-v0")), PLAY_ONLY, model=model)
 
     def reset(self, seed, **row):
         return content(self.harness.reset(seed=seed))
@@ -40,16 +41,20 @@ class Game:
 
         Args:
             action: One of the legal actions. ACTION6 clicks, and RESET restarts the level.
-            x: For ACTION6 only: pixels from the left, 0 to 511.
-            y: For ACTION6 only: pixels from the top, 0 to 511.
+            x: For ACTION6 only: how far from the left.
+            y: For ACTION6 only: how far from the top.
         """
         return content(self.harness.call("play", {"action": action, "x": x, "y": y}))
 
 
 def make_trainer(model, config, **options):
-    prompt = [{"role": "system", "content": Game().harness.prompt}, {"role": "user", "content": "Begin. "}]
+    # The model's family decides the scale of x and y, which the harness's own description of `play` gives.
+    new_game = partial(Game, model if isinstance(model, str) else model.config.model_type)
+    harness = new_game().harness
+    system = f"{harness.prompt}\n\nplay: {harness.tools[0].description}"
+    prompt = [{"role": "system", "content": system}, {"role": "user", "content": "Begin. "}]
     seeds = Dataset.from_list([{"prompt": prompt, "seed": seed} for seed in range(1000)])
-    return GRPOTrainer(model, args=config, train_dataset=seeds, environment_factory=Game, **options)
+    return GRPOTrainer(model, args=config, train_dataset=seeds, environment_factory=new_game, **options)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A game as a verifiers taskset. With this folder on PYTHONPATH:
 
-vf-eval verifiers-taskset -m MODEL -n 10 --no-push --env.agent.max-turns 100 \
+vf-eval verifiers-taskset -m MODEL --env.taskset.model MODEL -n 10 --no-push --env.agent.max-turns 100 \
     --env.agent.harness.id null --env.agent.runtime.type subprocess
 """
 
@@ -20,6 +20,7 @@ __all__ = ["GameTaskset"]
 class GameData(vf.TaskData):
     game: str
     renderer: str
+    model: str
     seed: int
 
 
@@ -33,7 +34,7 @@ class GameTools(vf.Toolset[vf.ToolsetConfig, GameState]):
     TOOL_PREFIX = None
 
     async def setup_task(self, task):
-        self.harness = Harness(vista_gym.VisualMemory(gym.make(task.game, renderer=task.renderer)))
+        self.harness = Harness(vista_gym.VisualMemory(gym.make(task.game, renderer=task.renderer)), model=task.model)
         self.harness.reset(seed=task.seed)
 
     def register(self, mcp):
@@ -68,14 +69,16 @@ class GameConfig(vf.TasksetConfig):
     game: str = "vista/gen-flip-v0"
     renderer: str = "image"
     """verifiers sends pictures inside tool messages, which OpenAI refuses. For such a server, choose `text`."""
+    model: str = ""
+    """The name of the model that plays, which decides the scale of its points and the size of its pictures."""
 
 
 class GameTaskset(vf.Taskset[GameTask, GameConfig]):
     INFINITE = True
 
     def load(self):
-        game, renderer = self.config.game, self.config.renderer
-        harness = Harness(vista_gym.VisualMemory(gym.make(game, renderer=renderer)))
+        game, renderer, model = self.config.game, self.config.renderer, self.config.model
+        harness = Harness(vista_gym.VisualMemory(gym.make(game, renderer=renderer)), model=model)
         for seed in itertools.count():
             content = [
                 {"type": "text", "text": part}
@@ -87,7 +90,9 @@ class GameTaskset(vf.Taskset[GameTask, GameConfig]):
                 for part in harness.reset(seed=seed).parts
             ]
             prompt = [{"role": "user", "content": content}]
-            data = GameData(game=game, renderer=renderer, seed=seed, system_prompt=harness.prompt, prompt=prompt)
+            data = GameData(
+                game=game, renderer=renderer, model=model, seed=seed, system_prompt=harness.prompt, prompt=prompt
+            )
             yield GameTask(data, self.config.task)
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 ActionName = Literal["RESET", "ACTION1", "ACTION2", "ACTION3", "ACTION4", "ACTION5", "ACTION6", "ACTION7"]
 ACTION_NAMES: tuple[str, ...] = get_args(ActionName)
+type Fit = Callable[[tuple[int, int]], tuple[int, int]]
 
 
 class Play(Arguments):
@@ -40,6 +41,7 @@ class PointingControls(ABC):
         self.renderer = renderer
         self._latest_info = latest_info
         self._says_thousandths = False
+        self._fit: Fit | None = None
 
     @property
     def changes_view(self) -> bool:
@@ -49,6 +51,12 @@ class PointingControls(ABC):
         """These controls, worded for a model that writes thousandths. `encode` still takes pixels."""
         controls = copy.copy(self)
         controls._says_thousandths = True
+        return controls
+
+    def scaled_to(self, fit: Fit) -> Self:
+        """These controls, worded for a model that gets pictures at the size that `fit` returns."""
+        controls = copy.copy(self)
+        controls._fit = fit
         return controls
 
     def through(self, renderer: Renderer) -> Self:
@@ -69,7 +77,8 @@ class PointingControls(ABC):
         view = view_for(self.renderer, info)
         cell = view.pick(info["frames"][-1], x, y)
         if cell is None:
-            point = "That point" if self._says_thousandths else f"({x}, {y})"
+            size = drawn_size(picture_part(view.render(info["frames"][-1])))
+            point = "That point" if self._says_thousandths or (self._fit and self._fit(size) != size) else f"({x}, {y})"
             raise ValueError(
                 f"{point} is off the board. Click on the board itself, not outside the frame or on any "
                 f"backdrop in it. The frame has {self._extent(view)}."
@@ -89,7 +98,7 @@ class PointingControls(ABC):
         blank = picture_part(view.render(np.zeros((SIDE, SIDE), np.uint8)))
         if self._says_thousandths and is_picture(blank):
             return "x and y 0 to 1000, in thousandths from the top left"
-        width, height = drawn_size(blank)
+        width, height = self._fit(drawn_size(blank)) if self._fit and is_picture(blank) else drawn_size(blank)
         unit = "pixels" if is_picture(blank) else "columns and rows"
         return f"x 0 to {width - 1} and y 0 to {height - 1}, in {unit} from the top left"
 

@@ -11,7 +11,7 @@ import numpy as np
 from vista_agents.messages import Tool
 from vista_agents.protocols import Controls
 from vista_agents.tools.stack import find_controls
-from vista_gym.arc.controls import ACTION_NAMES, Play
+from vista_gym.arc.controls import ACTION_NAMES, Fit, Play
 from vista_gym.arc.engine import CLICK, SIDE
 from vista_gym.views import view_for, view_size
 from vista_gym.wrappers.stack import renderer_of
@@ -105,6 +105,10 @@ class PixelControls:
     def in_thousandths(self) -> PixelControls:
         reword = getattr(self._inner, "in_thousandths", None)
         return PixelControls(reword()) if reword else self
+
+    def scaled_to(self, fit: Fit) -> PixelControls:
+        reword = getattr(self._inner, "scaled_to", None)
+        return PixelControls(reword(fit)) if reword else self
 
     @property
     def tool(self) -> Tool:

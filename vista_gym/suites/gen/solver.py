@@ -11,7 +11,6 @@ from vista_agents.messages import Call, Response
 from vista_agents.models.history import Layout
 from vista_agents.protocols import Context, SetupError, Stop
 from vista_agents.tool_agent import ToolAgent
-from vista_agents.tools.coordinates import Coordinates
 from vista_gym import games
 from vista_gym.task import own_task
 
@@ -36,7 +35,7 @@ class SolverAgent(ToolAgent):
         for action in [action for level in levels for action in level][harness.turn :]:
             turn, arguments = harness.turn, controls.describe(action)
             if "x" in arguments:
-                point = Coordinates.of(harness.memory, self.coordinates).point_for_model(arguments["x"], arguments["y"])
+                point = harness.episode.context.coordinates().point_for_model(arguments["x"], arguments["y"])
                 arguments["x"], arguments["y"] = point
             call = Call(f"call{turn + 1:05}", harness.tools[0].name, arguments)
             record_response(harness.transcript, turn, Response(calls=(call,)), Layout(pictures_in_results=True))

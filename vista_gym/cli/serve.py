@@ -31,6 +31,9 @@ def command(
     ] = None,
     idle_minutes: Annotated[float | None, typer.Option(help="When a silent scorecard ends; 60 by default.")] = None,
     max_plays: Annotated[int | None, typer.Option(help="Plays under way at once; 200 by default.")] = None,
+    competition_mode: Annotated[
+        bool, typer.Option("--competition-mode", help="Hide baselines and open scorecards, and count unplayed games.")
+    ] = False,
     env_arg: options.EnvArgs = None,
     **settings: Any,
 ) -> None:
@@ -49,6 +52,7 @@ def command(
         host=host,
         port=port,
         key=key,
+        competition_mode=competition_mode,
         renderer=parse_renderer(renderer),
         env_args=parse_pairs(env_arg) | given(games_dir=games_dir),
         on_result=show,

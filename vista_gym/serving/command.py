@@ -38,6 +38,7 @@ class CommandAgent(RemoteAgent):
         env: More environment variables for it.
         start_seconds: How long it may take to open the game.
         free: Whether it is known to spend nothing. Otherwise its tokens and cost are unknown.
+        competition_mode: Hide the game's baselines and the score from it until it closes its scorecard.
     """
 
     folder_argument = "working_dir"
@@ -50,6 +51,7 @@ class CommandAgent(RemoteAgent):
         env: Mapping[str, str | float] | None = None,
         start_seconds: float = 600,
         free: bool = False,
+        competition_mode: bool = False,
     ) -> None:
         env = {} if env is None else env
         if not (isinstance(env, Mapping) and all(isinstance(value, str | int | float) for value in env.values())):
@@ -58,10 +60,12 @@ class CommandAgent(RemoteAgent):
             raise SetupError(f"The run sets {', '.join(taken)} itself. Leave that out of the command's `env`.")
         if not (isinstance(start_seconds, int | float) and start_seconds > 0 and isinstance(free, bool)):
             raise SetupError(f"start_seconds is above 0 and free is true or false, not {start_seconds!r} and {free!r}.")
+        if not isinstance(competition_mode, bool):
+            raise SetupError(f"competition_mode is true or false, not {competition_mode!r}.")
         self._words = _split(run)
         self._public_words = _without_secrets(self._words)
         self._folder = Path(working_dir).expanduser().absolute()
-        self._env, self._start_seconds = dict(env), start_seconds
+        self._env, self._start_seconds, self._competition_mode = dict(env), start_seconds, competition_mode
         self.free = self.metered = free
 
         # Each argument is a setting of its own, so that one that names a file has that file's fingerprint.
@@ -73,6 +77,7 @@ class CommandAgent(RemoteAgent):
             "env": {name: _as_argument(self._folder, value) for name, value in env.items()},
             "start_seconds": start_seconds,
             "free": free,
+            **({"competition_mode": True} if competition_mode else {}),  # Stored runs without it stay the same runs.
         }
         self.locations = {"working_dir": f"{typed}/"}
         scripts = [(Path(path).parent, Path(path).stem) for path in paths if path.endswith(".py")]
@@ -94,8 +99,8 @@ class CommandAgent(RemoteAgent):
             )
 
     def play(self, env: Env, context: Context) -> None:
-        game, remote = list_game(env, context.seed), RemotePlay()
-        with listening(Competition([game], _OnePlay(remote))) as url:
+        game, remote = list_game(env, context.seed, context.info), RemotePlay()
+        with listening(Competition([game], _OnePlay(remote), self._competition_mode)) as url:
             values = {"game": game.id, "url": url, "seed": str(context.seed), "folder": str(context.folder.absolute())}
             context.log(f"Starting {shlex.join(self._public_words)}. Its output is in {LOG}.")
             with running(self._command(values), self._folder, self._variables(), url, context.folder / LOG) as program:

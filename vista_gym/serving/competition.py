@@ -17,6 +17,7 @@ from unittest import mock
 
 from arcengine import ActionInput, FrameDataRaw, GameAction, GameState
 from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
 from vista_gym.arc.engine import CLICK, RESET, Grid
 
@@ -50,10 +51,11 @@ class ListedGame:
     fps: float
     tags: tuple[str, ...] = ()
     baseline_actions: tuple[int, ...] = ()
-    """Empty for a generated game, until it is played. Only a closed scorecard shows them."""
 
-    def describe(self) -> dict[str, Any]:
-        return {"game_id": self.id, "title": self.title, "default_fps": round(self.fps), "tags": list(self.tags)}
+    def describe(self, competition_mode: bool) -> dict[str, Any]:
+        """The game's entry in the API's list. The hosted server lists baselines, and the competition's does not."""
+        entry = {"game_id": self.id, "title": self.title, "default_fps": round(self.fps), "tags": list(self.tags)}
+        return entry if competition_mode else entry | {"baseline_actions": list(self.baseline_actions)}
 
 
 class CardDetails(BaseModel):
@@ -96,7 +98,6 @@ class Play(Protocol):
 
     steps: list[Step]
     """Every turn so far, from the opening."""
-    baseline_actions: tuple[int, ...]
 
     def open(self, reasoning: Any) -> Observation:
         """Show the game as it stands, which spends no action."""
@@ -119,6 +120,7 @@ class Plays(Protocol):
 class _Card:
     id: str
     details: CardDetails
+    competition_mode: bool
     sessions: dict[str, _Session] = field(default_factory=dict)
     """By the game's id."""
     last_used: float = field(default_factory=time.monotonic)
@@ -137,10 +139,13 @@ class _Session:
 
 
 class Competition:
-    """Any number of scorecards, each with one play of each game. Any thread may call any method."""
+    """Any number of scorecards, each with one play of each game. Any thread may call any method.
 
-    def __init__(self, games: Sequence[ListedGame], plays: Plays) -> None:
-        self.games = games
+    In `competition_mode`, baselines and scores are hidden until a scorecard is closed, and its total covers all games.
+    """
+
+    def __init__(self, games: Sequence[ListedGame], plays: Plays, competition_mode: bool) -> None:
+        self.games, self.competition_mode = games, competition_mode
         self._plays = plays
         self._by_id = {game.id.partition("-")[0]: game for game in reversed(games)} | {game.id: game for game in games}
         self._cards: dict[str, _Card] = {}
@@ -153,16 +158,26 @@ class Competition:
             raise Refusal(status, FAILED, f"game {game_id:.100} not found")
         return self._by_id[game_id]
 
-    def open_card(self, details: CardDetails) -> str:
+    def open_card(self, details: CardDetails, competition_mode: bool) -> str:
         if not {"human", "agent"} & set(details.tags):
             details = details.model_copy(update={"tags": [*details.tags, "agent"]})
-        card = _Card(str(uuid.uuid4()), details)
+        card = _Card(str(uuid.uuid4()), details, competition_mode or self.competition_mode)
         with self._lock:
             self._cards[card.id] = card
         return card.id
 
-    def is_open(self, card_id: str) -> bool:
-        return card_id in self._cards
+    def read_card(self, card_id: str, game_id: str | None) -> dict[str, Any]:
+        """An open scorecard's scores so far, or its counts for one game."""
+        with self._lock:
+            if (card := self._cards.get(card_id)) is None:
+                raise Refusal(404, FAILED, f"card_id `{card_id:.100}` not found")
+            plays = {name: play for name, session in card.sessions.items() if (play := session.play)}
+        if card.competition_mode:
+            raise Refusal(403, FAILED, "cannot get scorecard that is in competition mode")
+        if game_id is None:
+            return _summarise(card, plays, self.games)
+        game_id = self._by_id[game_id].id if game_id in self._by_id else game_id
+        return dict(to_jsonable_python(_count(card, plays).get_json_for(game_id)))
 
     def close_card(self, card_id: str) -> dict[str, Any]:
         """End a scorecard's plays, and return its scores."""
@@ -265,9 +280,9 @@ def _reply(session: _Session, observation: Observation, action_input: dict[str, 
     }
 
 
-def _summarise(card: _Card, plays: Mapping[str, Play], games: Sequence[ListedGame]) -> dict[str, Any]:
-    """The closed scorecard. As in the competition, a game that was not played counts with a score of 0."""
-    scorecard = Scorecard(card_id=card.id, competition_mode=True, **dict(card.details))
+def _count(card: _Card, plays: Mapping[str, Play]) -> Scorecard:
+    """arc-agi's record of these plays' actions, resets and levels."""
+    scorecard = Scorecard(card_id=card.id, competition_mode=card.competition_mode or None, **dict(card.details))
     for game_id, play in plays.items():
         guid, action = card.sessions[game_id].guid, RESET
         for turn, step in enumerate(play.steps):
@@ -280,11 +295,15 @@ def _summarise(card: _Card, plays: Mapping[str, Play], games: Sequence[ListedGam
                 action_input=ActionInput(id=ACTIONS[action]),
             )
             scorecard.update_scorecard(guid, counted, full_reset=turn == 0)
-    infos = []
+    return scorecard
+
+
+def _summarise(card: _Card, plays: Mapping[str, Play], games: Sequence[ListedGame]) -> dict[str, Any]:
+    """The scorecard's scores. In competition mode, a game that was not played counts with a score of 0."""
+    scorecard, infos = _count(card, plays), []
     for game in games:
-        if game.id not in plays:
+        if card.competition_mode and game.id not in plays:
             scorecard.new_play(game.id, str(uuid.uuid4()))
-        baselines = plays.get(game.id, game).baseline_actions
-        infos.append(EnvironmentInfo(game_id=game.id, tags=list(game.tags), baseline_actions=list(baselines)))
+        infos.append(EnvironmentInfo(game_id=game.id, tags=game.tags, baseline_actions=game.baseline_actions))
     summary = EnvironmentScorecard.from_scorecard(scorecard, infos)
     return dict(summary.model_dump(mode="json", exclude_none=True, exclude={"api_key"}))

@@ -61,8 +61,8 @@ def _require_grids(renderer: Renderer) -> None:
         raise SetupError(f"The ARC API sends grids, which {renderer} does not draw. Choose grid, recolor or reorient.")
 
 
-def list_game(env: Env, seed: int) -> ListedGame:
-    """A game as a server offers it.
+def list_game(env: Env, seed: int, info: Mapping[str, Any] | None = None) -> ListedGame:
+    """A game as a server offers it. Without the `info` of a turn, a built-in game is reset to draw its baselines.
 
     A built-in game's id has its seed before the hyphen, since arc-agi's client looks a game up by that part alone. The
     seed is padded, since ARC-AGI-3-Agents picks games by prefix.
@@ -71,8 +71,9 @@ def list_game(env: Env, seed: int) -> ListedGame:
     assert isinstance(game, ArcEnv)
     task = game.task
     if task.name in BUILT_IN_GAMES:
+        baselines = tuple((info or env.reset(seed=seed)[1])["baseline_actions"])
         seed = seed if game.game_seed is None else game.game_seed
-        return ListedGame(f"{task.name.replace('-', '_')}_{seed:05}-{task.version}", task.name, task.fps)
+        return ListedGame(f"{task.name.replace('-', '_')}_{seed:05}-{task.version}", task.name, task.fps, (), baselines)
     game_id = f"{task.name}-{task.version}".removesuffix("-")
     return ListedGame(game_id, task.name.upper(), task.fps, _tags(game), task.baseline_actions)
 
@@ -98,7 +99,6 @@ class RemotePlay:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.baseline_actions: tuple[int, ...] = ()
         self.opened = False
         self.actions = 0
         """How many the client has taken. A resumed run has others before them."""
@@ -118,7 +118,6 @@ class RemotePlay:
         """Play the client's actions. Returns true when the episode has ended, and false when the client has left."""
         memory = env.get_wrapper_attr("memory")
         self.steps = [_step((turn.game_action or [RESET])[0], turn.info) for turn in each_turn(memory)]
-        self.baseline_actions = tuple(context.info["baseline_actions"])
         self._available = list(env.get_wrapper_attr("game_actions"))
         try:
             while memory.live:

@@ -58,6 +58,7 @@ def serve(
     key: str | None = None,
     idle_minutes: float = IDLE_MINUTES,
     max_plays: int = MAX_PLAYS,
+    competition_mode: bool = False,
     env_args: Mapping[str, Any] | None = None,
     on_result: OnResult | None = None,
     **settings: Any,
@@ -72,6 +73,7 @@ def serve(
         key: What every request must send as its `X-API-Key`.
         idle_minutes: How long a scorecard may go without a command before its runs are ended as `disconnected`.
         max_plays: How many plays may be under way at once.
+        competition_mode: Hide baselines and scores until a scorecard is closed, and count unplayed games in its total.
         env_args: For every game.
         on_result: Called with each run's folder and result, from that run's thread.
         **settings: The other fields of `RunSpec`, for every run.
@@ -80,7 +82,9 @@ def serve(
         raise SetupError(f"idle_minutes and max_plays must be above 0, not {idle_minutes} and {max_plays}.")
     specs = _plan(games, dict(env_args or {}), settings)
     folder = Path(out).expanduser().absolute()
-    competition = Competition(list(specs), _Runs(folder, specs, max_plays, on_result))
+    competition = Competition(
+        list(specs), _Runs(folder, specs, max_plays, on_result, competition_mode), competition_mode
+    )
     stopping = threading.Event()
 
     def end_idle_cards() -> None:
@@ -107,8 +111,9 @@ class ServedAgent(RemoteAgent):
     short_name = "served"
     names_files = False
 
-    def __init__(self, details: CardDetails, scorecard: Path | None = None) -> None:
-        self.settings = dict(details) | {"tags": ",".join(sorted(set(details.tags)))}
+    def __init__(self, details: CardDetails, scorecard: Path | None = None, competition_mode: bool = False) -> None:
+        mode = {"competition_mode": True} if competition_mode else {}
+        self.settings = dict(details) | {"tags": ",".join(sorted(set(details.tags)))} | mode
         self.locations = {"scorecard": scorecard} if scorecard else {}
         self.remote = RemotePlay()
         self._ending: Ending | None = None
@@ -142,16 +147,21 @@ class _Runs:
     """The `Plays` of a server: a run for each, in a thread of its own."""
 
     def __init__(
-        self, out: Path, specs: Mapping[ListedGame, RunSpec], max_plays: int, on_result: OnResult | None
+        self,
+        out: Path,
+        specs: Mapping[ListedGame, RunSpec],
+        max_plays: int,
+        on_result: OnResult | None,
+        competition_mode: bool,
     ) -> None:
-        self._out, self._specs, self._on_result = out, specs, on_result
+        self._out, self._specs, self._on_result, self._competition_mode = out, specs, on_result, competition_mode
         self._slots = threading.Semaphore(max_plays)
         self._cards: dict[str, _CardRuns] = {}
 
     def start(self, card_id: str, details: CardDetails, game: ListedGame) -> Play:
         folder = self._out / f"{datetime.now(UTC):%Y%m%d-%H%M%S}_{card_id[:8]}"
         card, spec = self._cards.setdefault(card_id, _CardRuns(folder)), self._specs[game]
-        agent = ServedAgent(details, None if spec.label else card.scorecard)
+        agent = ServedAgent(details, None if spec.label else card.scorecard, self._competition_mode)
         spec = spec.model_copy(update={"agent": AgentSpec(agent)})
         thread = threading.Thread(
             target=self._run, args=(spec, agent, card.folder / _folder_name(game.id)), name="vista-play", daemon=True

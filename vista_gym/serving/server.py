@@ -31,6 +31,10 @@ MAX_DETAIL_BYTES = 16 << 10
 """The API's limit on a scorecard's `opaque`. It holds here for its `tags` and `source_url` too."""
 
 
+class _Open(CardDetails):
+    competition_mode: bool | None = Field(default=None, exclude=True)
+
+
 class _Close(BaseModel):
     card_id: str
 
@@ -103,11 +107,11 @@ def _make_app(competition: Competition, key: str | None) -> flask.Flask:
 
     @app.get("/api/games")
     def games() -> list[dict[str, Any]]:
-        return [game.describe() for game in competition.games]
+        return [game.describe(competition.competition_mode) for game in competition.games]
 
     @app.get("/api/games/<game_id>")
     def game(game_id: str) -> dict[str, Any]:
-        return competition.find_game(game_id).describe()
+        return competition.find_game(game_id).describe(competition.competition_mode)
 
     @app.get("/api/games/<game_id>/source")
     def source(game_id: str) -> flask.Response:
@@ -115,11 +119,10 @@ def _make_app(competition: Competition, key: str | None) -> flask.Flask:
 
     @app.post("/api/scorecard/open")
     def open_card() -> dict[str, str]:
-        details = _body(CardDetails)
-        for name, value in details:
+        for name, value in (body := _body(_Open)):
             if len(json.dumps(value, separators=(",", ":"))) > MAX_DETAIL_BYTES:
                 raise Refusal(400, INVALID, f"{name} exceeds {MAX_DETAIL_BYTES} bytes")
-        return {"card_id": competition.open_card(details)}
+        return {"card_id": competition.open_card(CardDetails(**body.model_dump()), bool(body.competition_mode))}
 
     @app.post("/api/scorecard/close")
     def close_card() -> dict[str, Any]:
@@ -127,10 +130,8 @@ def _make_app(competition: Competition, key: str | None) -> flask.Flask:
 
     @app.get("/api/scorecard/<card_id>")
     @app.get("/api/scorecard/<card_id>/<game_id>")
-    def read_card(card_id: str, game_id: str | None = None) -> flask.Response:
-        if competition.is_open(card_id):
-            raise Refusal(403, FAILED, "cannot get scorecard that is in competition mode")
-        raise Refusal(404, FAILED, f"card_id `{card_id:.100}` not found")
+    def read_card(card_id: str, game_id: str | None = None) -> dict[str, Any]:
+        return competition.read_card(card_id, game_id)
 
     @app.post(f"/api/cmd/<any({','.join(ACTION_NAMES)}):name>")
     def command(name: str) -> dict[str, Any]:

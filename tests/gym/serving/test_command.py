@@ -51,6 +51,23 @@ def assert_all_end(pids):
         time.sleep(0.02)
 
 
+@pytest.mark.parametrize("competition_mode", [False, True])
+def test_a_program_reads_the_baselines_and_its_open_scorecard_unless_in_competition_mode(out, competition_mode):
+    read = "print(json.load(urllib.request.urlopen(os.environ['ARC_BASE_URL'] + f'/api/%s')).get('%s'))"
+    steps = 2, read % ("games/{game}", "baseline_actions"), read % ("scorecard/{card}", "total_actions")
+    vista_gym.run("gen-slide", agent(*steps, competition_mode=competition_mode), out, seed=3)
+    _, baselines, actions, *_ = (log := (out / "output.log").read_text()).splitlines()
+    if competition_mode:
+        assert baselines == "None" and "Error 403" in log
+    else:
+        assert (json.loads(baselines), actions) == (Run.open(out).turns[0].info["baseline_actions"], "1")
+
+
+def test_competition_mode_is_a_setting_only_while_it_is_on():
+    assert identity(agent()) == identity(agent(competition_mode=False)) != identity(agent(competition_mode=True))
+    assert "competition_mode" not in identity(agent())[0]["agent"]
+
+
 def test_a_program_wins_and_may_close_its_scorecard(out):
     result = vista_gym.run("walk", agent(*[4] * 6), out)
     assert (result.end_reason, result.score, result.tokens) == ("win", 100, None)

@@ -23,6 +23,7 @@ from vista_gym.serving.serve import serve
 from vista_renderers import make_renderer
 
 RESET, LOSE, DOWN, RIGHT, BREAK = 0, 1, 2, 4, 5
+WALK = {"game_id": "walk-v1", "title": "WALK", "default_fps": 5, "tags": ["keyboard"]}
 
 
 def ending(run):
@@ -51,7 +52,7 @@ def test_by_default_it_lists_the_built_in_games_and_the_folders_less_a_broken_on
     listed = served(games=(), seed=3).get("games").json()
     built_in = [f"gen_{name}_00003-1" for name in games.NAMES]
     assert [game["game_id"] for game in listed] == [*built_in, "walk-v1"]
-    assert listed[-1] == {"game_id": "walk-v1", "title": "WALK", "default_fps": 5, "tags": ["keyboard"]}
+    assert listed[-1] == WALK | {"baseline_actions": [2, 2, 2]}
     assert "bent is not served" in caplog.text
 
 
@@ -62,7 +63,7 @@ def test_each_seed_of_a_generated_game_has_an_id_that_is_no_prefix_of_another(se
     for action in (action for level in games.solve("flip", 10) for action in level):
         client.act(*action)
     scores = {game["id"]: game["score"] for game in client.close()["environments"]}
-    assert scores == {"gen_flip_00010-1": 100, "gen_flip_00001-1": 0}
+    assert scores == {"gen_flip_00010-1": 100}
     assert [(run.result.score, bool(vista_gym.verify(run.folder))) for run in runs_in(out)] == [(100, True)]
 
 
@@ -80,11 +81,42 @@ def test_a_view_changes_the_frames_and_its_clicks_land_where_they_were_aimed(ser
     assert vista_gym.verify(run.folder)
 
 
+def test_an_open_scorecard_shows_the_score_so_far_and_reading_it_changes_nothing(served, out):
+    client = served(["walk", "gen-flip"])
+    client.open()
+    client.act(RIGHT), client.act(RIGHT), client.act(DOWN)
+    card, counts = (client.get(f"scorecard/{client.card}{game}").json() for game in ("", "/walk"))
+    assert (card["score"], card["total_actions"], card["total_environments"]) == (pytest.approx(100 / 6), 3, 1)
+    assert [counts["cards"]["walk-v1"][name] for name in ("actions", "states")] == [[3], ["NOT_FINISHED"]]
+    assert client.get(f"scorecard/{client.card}/gen_flip_00000").json()["cards"] == {}
+    assert client.close() == card
+    assert runs_in(out)[0].result.score == pytest.approx(card["score"])
+
+
+@pytest.mark.parametrize("game", ["gen-slide", {"name": "gen-rules", "game_seed": 7}])
+def test_a_generated_game_is_listed_with_the_baselines_of_its_runs(served, out, game):
+    client = served([game], seed=3)
+    [listed] = client.get("games").json()
+    client.open(listed["game_id"])
+    client.close()
+    assert listed["baseline_actions"] == runs_in(out)[0].turns[0].info["baseline_actions"] != []
+
+
+@pytest.mark.parametrize("by_server", [True, False], ids=["server", "client"])
+def test_competition_mode_hides_an_open_scorecard_and_counts_unplayed_games(served, out, by_server):
+    client = served(["walk", "gen-flip"], competition_mode=by_server)
+    client.open(**{} if by_server else {"competition_mode": True})
+    assert [client.get("games").json()[0] == WALK, client.get("games/walk").json() == WALK] == [by_server] * 2
+    assert [client.act(RIGHT).status_code for _ in range(6)] == [200] * 6
+    assert [client.get(f"scorecard/{client.card}{game}").status_code for game in ("", "/walk")] == [403, 403]
+    assert client.close()["score"] == 50
+    assert runs_in(out)[0].settings.agent.get("competition_mode", False) == by_server
+
+
 def test_the_competitions_rules_hold(served, out):
     client = served()
     client.open()
     assert client.post("cmd/RESET", {"game_id": "walk-v1", "card_id": client.card}).status_code == 400
-    assert client.get(f"scorecard/{client.card}").status_code == 403
     levels = [client.act(action).json()["levels_completed"] for action in (RIGHT, RIGHT, RESET, RESET, LOSE)]
     assert levels == [0, 1, 1, 1, 1]
     assert client.act(RIGHT).json()["error"] == "GAME_NOT_STARTED_ERROR"

@@ -17,7 +17,9 @@ from pydantic import BaseModel, Field, ValidationError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from vista_agents.models.history import mend_text
 from vista_agents.storage.secrets import blank, remember_secret
+from vista_agents.storage.transcript import limit_depth
 from vista_gym.arc.controls import ACTION_NAMES
 from vista_gym.arc.engine import CLICK, SIDE
 from vista_gym.serving.competition import FAILED, INVALID, CardDetails, Command, Competition, Refusal
@@ -161,7 +163,8 @@ def _body[T: BaseModel](model: type[T]) -> T:
     with _refusing_invalid():
         if len(body := flask.request.get_data()) > MAX_BODY_BYTES:
             raise RequestEntityTooLarge
-        return model.model_validate_json(body)
+        parsed = json.loads(body)  # Pydantic's parser refuses half an emoji, which a client that cuts a text may send.
+        return model.model_validate(limit_depth(parsed, lambda v: mend_text(v) if isinstance(v, str) else v))
 
 
 @contextlib.contextmanager
@@ -173,6 +176,8 @@ def _refusing_invalid() -> Iterator[None]:
     except ValidationError as error:
         fault = error.errors()[0]
         raise Refusal(400, INVALID, f"`{(*fault['loc'], 'body')[0]}`: {fault['msg']}") from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, INVALID, f"the request cannot be read as JSON: {error}") from None
 
 
 def _refuse(error: Exception) -> tuple[dict[str, str], int]:

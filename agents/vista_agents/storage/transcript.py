@@ -7,7 +7,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from vista_agents.storage.secrets import blank
 
 ATTACHMENTS = "attachments"
 """The folder beside a transcript for pictures that the memory cannot draw again."""
+MAX_DEPTH = 100
+"""How deeply a stored value may be nested. Python's stack and pydantic's both end at a few hundred levels."""
 
 
 class Transcript:
@@ -29,7 +31,7 @@ class Transcript:
         """Append an event, with its secrets blanked. With `sync`, it and all before it survive a power cut."""
         if self.path is None:
             return
-        event = {"kind": kind, "turn": turn, "time": round(time.time(), 3), **blank(fields)}
+        event = {"kind": kind, "turn": turn, "time": round(time.time(), 3), **blank(limit_depth(fields))}
         line = json.dumps(event, default=lambda value: blank(repr(value)))
         with self.path.open("a+b") as file:
             if not self._mended and file.tell():
@@ -99,6 +101,15 @@ class Transcript:
             else:
                 events, marked = [] if marked else events, True
         return events
+
+
+def limit_depth(value: Any, change: Callable[[Any], Any] = lambda leaf: leaf, depth: int = MAX_DEPTH) -> Any:
+    """A JSON value with `...` for each list or table below `depth`, and `change` applied to its keys and leaves."""
+    if isinstance(value, Mapping):
+        return {change(key): limit_depth(item, change, depth - 1) for key, item in value.items()} if depth else "..."
+    if isinstance(value, list | tuple):
+        return [limit_depth(item, change, depth - 1) for item in value] if depth else "..."
+    return change(value)
 
 
 def _without_superseded(events: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -73,6 +73,29 @@ def test_any_json_in_any_field_is_taken_or_refused(served, out, caplog):
     assert caplog.text == ""
 
 
+@pytest.mark.parametrize(
+    ("sent", "kept"),
+    [
+        (r'"Go \ud83d"', "Go \ufffd"),
+        (r'{"\ude00": "\ud83d\ude00\u0000"}', "\ufffd: \U0001f600\0"),
+        ("7" * 24, "7" * 24),
+        ("NaN", "NaN"),
+        ("[" * 1200 + "]" * 1200, "[" * 99 + '"..."' + "]" * 99),
+    ],
+    ids=["half an emoji", "in a key", "long", "nan", "nested"],
+)
+def test_an_odd_value_in_reasoning_or_opaque_costs_no_action_and_breaks_no_page(served, out, sent, kept):
+    client = served()
+    client.card = client.post("scorecard/open", data=f'{{"opaque": {sent}}}', headers=JSON).json()["card_id"]
+    guid = client.post("cmd/RESET", {"game_id": "walk", "card_id": client.card}).json()["guid"]
+    body = f'{{"game_id": "walk", "guid": "{guid}", "reasoning": {sent}}}'
+    assert client.post("cmd/ACTION2", data=body, headers=JSON).ok
+    assert client.get(f"scorecard/{client.card}").json()["total_actions"] == client.close()["total_actions"] == 1
+    [run] = runs_in(out)
+    assert [event["reasoning"] for event in run.transcript.events("model")] == [kept]
+    assert vista_gym.view(run.folder).exists() and vista_gym.report(out).path.exists() and vista_gym.verify(run.folder)
+
+
 def test_without_a_key_it_refuses_a_web_page_and_another_host_name(served):
     client = served()
     headers = [{}, {"Host": "localhost:1"}, {"Host": "example.org"}, {"Origin": "http://example.org"}]

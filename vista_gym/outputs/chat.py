@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import warnings
 from collections import Counter
@@ -10,19 +11,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from vista_agents.chat import Chat
+from vista_agents.chat import Chat, read_chats
+from vista_agents.models.history import Layout, mend_text
 from vista_agents.protocols import require_extra
 from vista_agents.storage.files import replacing
+from vista_agents.storage.transcript import limit_depth
 from vista_gym.outputs.run import Run
 from vista_gym.runs.finding import Source, find_runs
 from vista_gym.suites.registry import find_suite
 
-ROWS_AT_ONCE = 32
 NO_MESSAGES = "The agent did not use the harness, so there are no messages."
 _VALUES = {
     "source": "string",
     "model": "string",
     "game": "string",
+    "renderer": "string",
+    "renderer_settings": "string",
     "seed": "uint64",
     "run": "string",
     "context": "int64",
@@ -61,17 +65,20 @@ def to_chat(
         raise ValueError(f"A chat dataset is a Parquet file, so {out.name} must end in .parquet.")
     found, gaps, rows = find_runs(folders), Counter[str](), 0
     schema, as_strings = _schema(pa.json_()), _schema(pa.string())  # Arrow makes JSON only by a cast from strings.
+    layout = Layout(chat=True) if chat_completions else None
     with replacing(out) as draft, parquet.ParquetWriter(draft, schema, compression="zstd") as writer:
         for folder in found:
             with Run.open(folder, renderer) as run:
                 if won and not run.result.won:
                     continue
-                chats, facts = run.messages(chat_completions=chat_completions), _facts(run)
-            gaps.update({gap for chat in chats for gap in chat.missing} if chats else [NO_MESSAGES])
-            for start in range(0, len(chats), ROWS_AT_ONCE):
-                batch = [facts | _row(chat, n) for n, chat in enumerate(chats[start : start + ROWS_AT_ONCE], start)]
-                writer.write_table(pa.Table.from_pylist(batch, as_strings).cast(schema))
-            rows += len(chats)
+                facts, missing, first = _facts(run), set[str](), rows
+                for chat in read_chats(run.transcript, run.memory, run.manifest.interface_at, layout):
+                    writer.write_table(
+                        pa.Table.from_pylist([facts | _row(chat, rows - first)], as_strings).cast(schema)
+                    )
+                    missing, rows = missing | set(chat.missing), rows + 1
+                    del chat  # Its pictures would stay in memory while those of the next context are drawn.
+            gaps.update(missing if rows > first else [NO_MESSAGES])
         if not rows:
             lack = "won and has" if won else "has"
             raise ValueError(f"None of the {len(found)} runs {lack} messages. Only the harness records them.")
@@ -83,10 +90,13 @@ def to_chat(
 def _facts(run: Run) -> dict[str, Any]:
     agent, result = run.settings.model_dump()["agent"], run.result
     opening = next((turn.info for turn in run.memory.history(0, 1)), {})
+    renderer = run.settings.renderer or (run.memory.settings["renderer"] if opening else None)
     return {
         "source": "solver" if agent["name"] == "solver" else "model",
         "model": str(agent.get("model") or agent["name"]),
         "game": run.task.name,
+        "renderer": renderer and renderer.get("name", renderer.get("class")),
+        "renderer_settings": renderer and json.dumps(renderer),
         "seed": opening.get("seed", run.settings.seed) if find_suite(run.task.suite).arc_rules else run.settings.seed,
         "run": run.folder.resolve().name,
         "score": result.score,
@@ -97,14 +107,22 @@ def _facts(run: Run) -> dict[str, Any]:
 
 def _row(chat: Chat, number: int) -> dict[str, Any]:
     return {
-        "messages": list(map(json.dumps, chat.messages)),
+        "messages": [json.dumps(limit_depth(message, _loadable)) for message in chat.messages],
         "images": [{"bytes": png, "path": None} for png in chat.images],
-        "tools": list(map(json.dumps, chat.tools)),
+        "tools": [json.dumps(limit_depth(tool, _loadable)) for tool in chat.tools],
         "missing": chat.missing,
         "context": number,
         "turn": chat.turn,
         "carried": chat.carried,
     }
+
+
+def _loadable(value: Any) -> Any:
+    """A key or a leaf as `datasets` can read it: with whole characters, and as text if no 64-bit number holds it."""
+    is_too_long = isinstance(value, int) and not -(2**63) <= value < 2**63
+    if is_too_long or (isinstance(value, float) and not math.isfinite(value)):
+        return json.dumps(value)
+    return mend_text(value) if isinstance(value, str) else value
 
 
 def _schema(json_type: Any) -> Any:

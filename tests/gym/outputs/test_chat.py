@@ -2,6 +2,7 @@ import base64
 import itertools
 import json
 import shutil
+import tracemalloc
 
 import pytest
 from pyarrow import parquet
@@ -187,6 +188,57 @@ def test_the_solver_wins_through_the_tools_and_a_resume(tmp_path, game, renderer
         result = vista_gym.run(f"gen-{game}", agent, tmp_path, renderer=renderer, seed=2, max_actions=cap)
     assert (result.won, result.actions, result.cost) == (True, len(solution(game, 2)), 0)
     assert [(chat.turn, chat.missing) for chat in Run.open(tmp_path).messages()] == [(0, []), (3, [])]
+
+
+@pytest.mark.parametrize(
+    ("sent", "exported"),
+    [
+        ("7" * 24, "7" * 24),
+        (str(-(2**63) - 1), str(-(2**63) - 1)),
+        (str(2**63 - 1), 2**63 - 1),
+        ("NaN", "NaN"),
+        ("1e999", "Infinity"),
+        (r'{"\ud83d": "a\ud83d\u0000"}', {"\ufffd": "a\ufffd\0"}),
+        ("[" * 1200 + "]" * 1200, json.loads("[" * 95 + '"..."' + "]" * 95)),
+    ],
+    ids=["long", "negative", "largest", "nan", "infinite", "half an emoji", "nested"],
+)
+def test_an_odd_value_in_a_call_breaks_no_run_or_page_and_is_exported_as_plain_json(tmp_path, sent, exported):
+    class Own:
+        def play(self, env, context):
+            harness = Harness(env, transcript=context.transcript)
+            harness.observe()
+            assert harness.call("history", f'{{"odd": {sent}}}').is_error
+            harness.call("play", {"action": "ACTION1"})
+
+    assert vista_gym.run("gen-slide", Own(), run := tmp_path / "run").end_reason == "gave_up"
+    assert vista_gym.view(run).exists() and vista_gym.verify(run)
+    with pytest.warns(UserWarning, match="not recorded"):
+        (row,) = parquet.read_table(vista_gym.to_chat(run, tmp_path / "chat.parquet")).to_pylist()
+    assert json.loads(row["messages"][1])["tool_calls"][0]["function"]["arguments"] == {"odd": exported}
+
+
+def test_each_row_names_its_view(tmp_path):
+    for name, renderer in (("a", None), ("b", "text"), ("c", {"name": "degrade", "noise": 20})):
+        vista_gym.run("gen-slide", "solver", tmp_path / name, renderer=renderer, max_actions=1)
+    rows = parquet.read_table(vista_gym.to_chat(tmp_path, tmp_path / "chat.parquet")).to_pylist()
+    assert [row["renderer"] for row in rows] == ["image", "text", "degrade"]
+    assert json.loads(rows[2]["renderer_settings"])["noise"] == 20
+
+
+def test_the_exports_memory_does_not_grow_with_the_number_of_contexts(tmp_path):
+    def peak(contexts):
+        folder, noisy = tmp_path / str(contexts), {"name": "degrade", "noise": 20}
+        for cap in range(1, contexts + 1):
+            vista_gym.run("gen-slide", "solver", folder, renderer=noisy, max_actions=cap)
+        tracemalloc.start()
+        try:
+            assert parquet.read_metadata(vista_gym.to_chat(folder, tmp_path / "chat.parquet")).num_rows == contexts
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert 1.2 * peak(3) > peak(12)
 
 
 def test_the_solver_refuses_an_env_that_it_cannot_solve(tmp_path):

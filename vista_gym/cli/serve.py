@@ -30,7 +30,7 @@ def command(
         str | None, typer.Option(envvar="VISTA_SERVE_KEY", help="What clients must send as their ARC_API_KEY.")
     ] = None,
     idle_minutes: Annotated[float | None, typer.Option(help="When a silent scorecard ends; 60 by default.")] = None,
-    max_plays: Annotated[int | None, typer.Option(help="Plays under way at once; 200 by default.")] = None,
+    max_plays: Annotated[int | None, typer.Option(help="Plays under way at once; up to 200 by default.")] = None,
     competition_mode: Annotated[
         bool, typer.Option("--competition-mode", help="Hide baselines and open scorecards, and count unplayed games.")
     ] = False,

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 import filelock
 
+from vista_agents.storage.files import room_for_files
 from vista_gym.memory import codec
 from vista_gym.memory.turn import Frames, to_json, without_secrets
 
@@ -20,6 +21,8 @@ FILE = "memory.sqlite"
 MANIFEST = "run.json"
 """The file that makes a folder a run's, whose memory only that run may write."""
 FORMAT = 1
+OPEN_FILES = 4
+"""A writer keeps its lock, the database, its log and the log's index open."""
 
 _SCHEMA = f"""
 BEGIN;
@@ -151,6 +154,11 @@ class SqliteStore:
         """`None` whenever only the file can tell: in a reader, after `close`, and from a write until it succeeds."""
         self._opening = b""
         if write:
+            if room_for_files(OPEN_FILES) < OPEN_FILES:
+                raise OSError(
+                    f"A memory keeps {OPEN_FILES} files open, and this process is too near its limit to record in "
+                    f"{folder}. Close other memories, use more processes, or raise the hard limit (`ulimit -Hn`)."
+                )
             folder.mkdir(parents=True, exist_ok=True)
             self._lock = filelock.FileLock(folder / ".lock", timeout=0, thread_local=False)
             try:

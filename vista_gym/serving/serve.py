@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from vista_agents.protocols import Context, SetupError, Stop
-from vista_agents.storage.files import write_json
+from vista_agents.storage.files import room_for_files, write_json
 from vista_agents.storage.secrets import blank_message
 from vista_gym.arc.catalog import BUILT_IN_GAMES
 from vista_gym.arc.files import games_on_disk
+from vista_gym.memory.store import OPEN_FILES
 from vista_gym.runs.agents import AgentSpec
 from vista_gym.runs.envs import Env
 from vista_gym.runs.identity import Describer, digest
@@ -33,7 +34,8 @@ from vista_gym.wrappers.stack import task_of
 
 IDLE_MINUTES = 60.0
 MAX_PLAYS = 200
-"""A play keeps four files open, and a process is often allowed 1,024."""
+FILES_PER_PLAY = OPEN_FILES + 2
+"""A play has its memory's files, its client's connection, and one file that is being written."""
 
 type OnResult = Callable[[Path, Result], None]
 
@@ -57,7 +59,7 @@ def serve(
     port: int = 0,
     key: str | None = None,
     idle_minutes: float = IDLE_MINUTES,
-    max_plays: int = MAX_PLAYS,
+    max_plays: int | None = None,
     competition_mode: bool = False,
     env_args: Mapping[str, Any] | None = None,
     on_result: OnResult | None = None,
@@ -72,19 +74,24 @@ def serve(
         port: By default, any free one.
         key: What every request must send as its `X-API-Key`.
         idle_minutes: How long a scorecard may go without a command before its runs are ended as `disconnected`.
-        max_plays: How many plays may be under way at once.
+        max_plays: How many plays may be under way at once. By default 200, or as many as the limit of open
+            files allows.
         competition_mode: Hide baselines and scores until a scorecard is closed, and count unplayed games in its total.
         env_args: For every game.
         on_result: Called with each run's folder and result, from that run's thread.
         **settings: The other fields of `RunSpec`, for every run.
     """
-    if not (idle_minutes > 0 and max_plays > 0):
-        raise SetupError(f"idle_minutes and max_plays must be above 0, not {idle_minutes} and {max_plays}.")
+    wanted = MAX_PLAYS if max_plays is None else max_plays
+    if not (idle_minutes > 0 and wanted > 0):
+        raise SetupError(f"idle_minutes and max_plays must be above 0, not {idle_minutes} and {wanted}.")
+    if (places := room_for_files(wanted * FILES_PER_PLAY) // FILES_PER_PLAY) < wanted:
+        problem = f"The hard limit of open files (`ulimit -Hn`) allows {places} plays at once, not {wanted}."
+        if max_plays or not places:
+            raise SetupError(f"{problem} Raise it, or lower max_plays.")
+        _log.warning(problem)
     specs = _plan(games, dict(env_args or {}), settings)
     folder = Path(out).expanduser().absolute()
-    competition = Competition(
-        list(specs), _Runs(folder, specs, max_plays, on_result, competition_mode), competition_mode
-    )
+    competition = Competition(list(specs), _Runs(folder, specs, places, on_result, competition_mode), competition_mode)
     stopping = threading.Event()
 
     def end_idle_cards() -> None:
@@ -167,7 +174,9 @@ class _Runs:
             target=self._run, args=(spec, agent, card.folder / _folder_name(game.id)), name="vista-play", daemon=True
         )
         if not self._slots.acquire(blocking=False):
-            raise Refusal(429, FAILED, "too many plays are under way: close a scorecard, or raise --max-plays")
+            raise Refusal(
+                429, FAILED, "too many plays are under way: close a scorecard, or raise --max-plays and `ulimit -n`"
+            )
         thread.start()
         card.runs.append((agent, thread))
         return agent.remote

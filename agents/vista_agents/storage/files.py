@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from vista_agents.storage.secrets import blank
+
+SPARE_FILES = 32
+"""How many more files a process must be able to open, for its imports, transcripts and connections."""
 
 
 @contextlib.contextmanager
@@ -45,6 +49,19 @@ def write_file(path: Path, content: str | bytes) -> None:
 def write_json(path: Path, value: Any) -> None:
     """Replace a JSON file in one step, with the secrets in its strings blanked."""
     write_file(path, (json.dumps(blank(value), indent=2, ensure_ascii=False) + "\n").encode(errors="replace"))
+
+
+def room_for_files(wanted: int) -> int:
+    """How many of `wanted` more files this process can keep open. Its soft limit is raised as far as that needs."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    taken = len(os.listdir("/dev/fd")) + SPARE_FILES  # noqa: PTH208 (it is quicker)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < taken + wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(taken + wanted, hard), hard))
+    return max(0, min(wanted, hard - taken))
 
 
 def read_text(path: Path, max_bytes: int) -> str:

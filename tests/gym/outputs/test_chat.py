@@ -211,7 +211,8 @@ def test_an_odd_value_in_a_call_breaks_no_run_or_page_and_is_exported_as_plain_j
             assert harness.call("history", f'{{"odd": {sent}}}').is_error
             harness.call("play", {"action": "ACTION1"})
 
-    assert vista_gym.run("gen-slide", Own(), run := tmp_path / "run").end_reason == "gave_up"
+    run = tmp_path / "run"
+    assert vista_gym.run("gen-slide", Own(), run).end_reason == "gave_up"
     assert vista_gym.view(run).exists() and vista_gym.verify(run)
     with pytest.warns(UserWarning, match="not recorded"):
         (row,) = parquet.read_table(vista_gym.to_chat(run, tmp_path / "chat.parquet")).to_pylist()

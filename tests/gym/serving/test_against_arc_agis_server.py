@@ -25,7 +25,7 @@ def without_ids(card):
 
 
 def play(url, plays, empty, competition_mode):
-    """Each game's replies, each followed by the open scorecard if it can be read, and the closed one, without drawn ids."""
+    """Each game's replies, each with the open scorecard if it can be read, and the closed scorecard."""
     from arc_agi import Arcade, OperationMode
 
     def facts(reply):

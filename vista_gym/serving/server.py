@@ -17,7 +17,9 @@ from pydantic import BaseModel, Field, ValidationError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from vista_agents.models.history import mend_text
 from vista_agents.storage.secrets import blank, remember_secret
+from vista_agents.storage.transcript import limit_depth
 from vista_gym.arc.controls import ACTION_NAMES
 from vista_gym.arc.engine import CLICK, SIDE
 from vista_gym.serving.competition import FAILED, INVALID, CardDetails, Command, Competition, Refusal
@@ -29,6 +31,10 @@ ANY_KEY = "local"
 MAX_BODY_BYTES = 1 << 20
 MAX_DETAIL_BYTES = 16 << 10
 """The API's limit on a scorecard's `opaque`. It holds here for its `tags` and `source_url` too."""
+
+
+class _Open(CardDetails):
+    competition_mode: bool | None = Field(default=None, exclude=True)
 
 
 class _Close(BaseModel):
@@ -103,11 +109,11 @@ def _make_app(competition: Competition, key: str | None) -> flask.Flask:
 
     @app.get("/api/games")
     def games() -> list[dict[str, Any]]:
-        return [game.describe() for game in competition.games]
+        return [game.describe(competition.competition_mode) for game in competition.games]
 
     @app.get("/api/games/<game_id>")
     def game(game_id: str) -> dict[str, Any]:
-        return competition.find_game(game_id).describe()
+        return competition.find_game(game_id).describe(competition.competition_mode)
 
     @app.get("/api/games/<game_id>/source")
     def source(game_id: str) -> flask.Response:
@@ -115,11 +121,10 @@ def _make_app(competition: Competition, key: str | None) -> flask.Flask:
 
     @app.post("/api/scorecard/open")
     def open_card() -> dict[str, str]:
-        details = _body(CardDetails)
-        for name, value in details:
+        for name, value in (body := _body(_Open)):
             if len(json.dumps(value, separators=(",", ":"))) > MAX_DETAIL_BYTES:
                 raise Refusal(400, INVALID, f"{name} exceeds {MAX_DETAIL_BYTES} bytes")
-        return {"card_id": competition.open_card(details)}
+        return {"card_id": competition.open_card(CardDetails(**body.model_dump()), bool(body.competition_mode))}
 
     @app.post("/api/scorecard/close")
     def close_card() -> dict[str, Any]:
@@ -127,10 +132,8 @@ def _make_app(competition: Competition, key: str | None) -> flask.Flask:
 
     @app.get("/api/scorecard/<card_id>")
     @app.get("/api/scorecard/<card_id>/<game_id>")
-    def read_card(card_id: str, game_id: str | None = None) -> flask.Response:
-        if competition.is_open(card_id):
-            raise Refusal(403, FAILED, "cannot get scorecard that is in competition mode")
-        raise Refusal(404, FAILED, f"card_id `{card_id:.100}` not found")
+    def read_card(card_id: str, game_id: str | None = None) -> dict[str, Any]:
+        return competition.read_card(card_id, game_id)
 
     @app.post(f"/api/cmd/<any({','.join(ACTION_NAMES)}):name>")
     def command(name: str) -> dict[str, Any]:
@@ -160,7 +163,8 @@ def _body[T: BaseModel](model: type[T]) -> T:
     with _refusing_invalid():
         if len(body := flask.request.get_data()) > MAX_BODY_BYTES:
             raise RequestEntityTooLarge
-        return model.model_validate_json(body)
+        parsed = json.loads(body)  # Pydantic's parser refuses half an emoji, which a client that cuts a text may send.
+        return model.model_validate(limit_depth(parsed, lambda v: mend_text(v) if isinstance(v, str) else v))
 
 
 @contextlib.contextmanager
@@ -172,6 +176,8 @@ def _refusing_invalid() -> Iterator[None]:
     except ValidationError as error:
         fault = error.errors()[0]
         raise Refusal(400, INVALID, f"`{(*fault['loc'], 'body')[0]}`: {fault['msg']}") from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, INVALID, f"the request cannot be read as JSON: {error}") from None
 
 
 def _refuse(error: Exception) -> tuple[dict[str, str], int]:

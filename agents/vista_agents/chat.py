@@ -94,6 +94,8 @@ def read_chats(
             context.missing |= missing
         elif context:
             context.follow(event)
+            if event.get("change") == "dropped":
+                context.forget_last_dropped()
     if context and context.has_new_reply:
         yield context.chat(layout)
 
@@ -166,6 +168,10 @@ class StoredContext:
             case {"change": "dropped"}:
                 self.unsent.drops += 1
                 self._dropped, self._exported = self._dropped + 1, len(self.past)
+
+    def forget_last_dropped(self) -> None:
+        """Free the pictures of the exchange that the window has just dropped. Only a resume needs them."""
+        self.past[self._dropped - 1].shown.clear()
 
     def _add_response(self, event: Event) -> None:
         calls = tuple(Call(**call) for call in event.get("calls", ()))

@@ -58,6 +58,8 @@ def upgrade_result(result: Result, *, metered: bool) -> Result:
 def _earlier_defaults(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults of a run that stored none: whole pictures, the route's own effort, and at first only pixels."""
     agent, defaults = fields["settings"]["agent"], dict[str, Any](picture_limit=False)
+    if fields.get("unrecorded") and agent.get("competition_mode"):
+        defaults["competition_mode"] = True
     if agent.get("effort") is None:
         defaults["effort"] = None
     had_pixels = fields.get("coordinates") is None or re.search(_LATER_IN_THOUSANDTHS, str(agent.get("model")))
@@ -105,6 +107,8 @@ def _upgrade_spec(spec: Mapping[str, Any], stored_format: int) -> dict[str, Any]
             describer.fingerprints[name] = {last_part: value.removeprefix(DIGEST)}
         return last_part
 
+    if settings["agent"].get("name") in ("command", "served"):  # The server had no other mode.
+        settings["agent"] = settings["agent"] | {"competition_mode": True}
     folders = (name.removeprefix("env_args.") for name in locations if name.startswith("env_args."))
     left_out = [name for name in folders if "." not in name and name not in Suite.folder_args]
     settings["env_args"] = dict.fromkeys(left_out, "<path>") | settings.get("env_args", {})

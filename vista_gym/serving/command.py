@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 import shlex
@@ -10,8 +11,9 @@ import time
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from vista_agents.base import FIRST_DEFAULTS
 from vista_agents.protocols import Context, SetupError, Stop
 from vista_agents.storage.secrets import BLANK, Secret, is_declared, notice, remember_secret
 from vista_gym.runs.envs import Env
@@ -38,7 +40,8 @@ class CommandAgent(RemoteAgent):
         env: More environment variables for it.
         start_seconds: How long it may take to open the game.
         free: Whether it is known to spend nothing. Otherwise its tokens and cost are unknown.
-        competition_mode: Hide the game's baselines and the score from it until it closes its scorecard.
+        competition_mode: Hide the game's baselines and the score from it until it closes its scorecard. A run
+            from before 0.3.0 keeps that as its default.
     """
 
     folder_argument = "working_dir"
@@ -51,7 +54,7 @@ class CommandAgent(RemoteAgent):
         env: Mapping[str, str | float] | None = None,
         start_seconds: float = 600,
         free: bool = False,
-        competition_mode: bool = False,
+        competition_mode: bool | None = None,
     ) -> None:
         env = {} if env is None else env
         if not (isinstance(env, Mapping) and all(isinstance(value, str | int | float) for value in env.values())):
@@ -60,7 +63,7 @@ class CommandAgent(RemoteAgent):
             raise SetupError(f"The run sets {', '.join(taken)} itself. Leave that out of the command's `env`.")
         if not (isinstance(start_seconds, int | float) and start_seconds > 0 and isinstance(free, bool)):
             raise SetupError(f"start_seconds is above 0 and free is true or false, not {start_seconds!r} and {free!r}.")
-        if not isinstance(competition_mode, bool):
+        if not isinstance(competition_mode, bool | None):
             raise SetupError(f"competition_mode is true or false, not {competition_mode!r}.")
         self._words = _split(run)
         self._public_words = _without_secrets(self._words)
@@ -77,11 +80,17 @@ class CommandAgent(RemoteAgent):
             "env": {name: _as_argument(self._folder, value) for name, value in env.items()},
             "start_seconds": start_seconds,
             "free": free,
-            **({"competition_mode": True} if competition_mode else {}),  # Stored runs without it stay the same runs.
+            **({"competition_mode": True} if competition_mode else {}),
         }
         self.locations = {"working_dir": f"{typed}/"}
         scripts = [(Path(path).parent, Path(path).stem) for path in paths if path.endswith(".py")]
         self.sources = [*scripts, *((self._folder, name) for option, name in pairwise(parts) if option == "-m")]
+
+    def with_earlier_defaults(self, defaults: Mapping[str, Any] = FIRST_DEFAULTS) -> Self:
+        agent = copy.copy(self)
+        if self._competition_mode is None and defaults.get("competition_mode"):
+            agent._competition_mode, agent.settings = True, {**(self.settings or {}), "competition_mode": True}
+        return agent
 
     def check(self) -> None:
         if os.name != "posix":
@@ -100,7 +109,7 @@ class CommandAgent(RemoteAgent):
 
     def play(self, env: Env, context: Context) -> None:
         game, remote = list_game(env, context.seed, context.info), RemotePlay()
-        with listening(Competition([game], _OnePlay(remote), self._competition_mode)) as url:
+        with listening(Competition([game], _OnePlay(remote), bool(self._competition_mode))) as url:
             values = {"game": game.id, "url": url, "seed": str(context.seed), "folder": str(context.folder.absolute())}
             context.log(f"Starting {shlex.join(self._public_words)}. Its output is in {LOG}.")
             with running(self._command(values), self._folder, self._variables(), url, context.folder / LOG) as program:

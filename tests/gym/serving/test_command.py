@@ -194,6 +194,18 @@ def test_a_module_that_the_program_imports_has_a_fingerprint(project, run):
     assert identity({"name": "command", "run": run}) != before
 
 
+def test_a_run_of_an_earlier_release_goes_on_in_competition_mode(out):
+    vista_gym.run("walk", agent(2, 2, 2), out, max_actions=1)
+    fields = json.loads((out / "run.json").read_text())
+    del fields["default_settings"]
+    (out / "run.json").write_text(json.dumps(fields | {"format": 2, "locations": {}, "fingerprints": {}}))
+    for actions in (2, 3):
+        assert vista_gym.run("walk", agent(2, 2, 2), out, max_actions=actions).actions == actions
+    assert Run.open(out).settings.agent["competition_mode"] is True
+    with pytest.raises(SetupError, match="competition_mode was True"):
+        vista_gym.run("walk", agent(2, 2, 2, competition_mode=False), out)
+
+
 def test_an_edited_program_does_not_resume_the_old_ones_run(out, project):
     vista_gym.run("walk", agent(2, 2), out, max_actions=1)
     (project / "main.py").write_text("print('another')")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
@@ -15,14 +16,19 @@ from vista_agents.models.history import Layout, StoredExchange
 from vista_agents.protocols import InfrastructureFailure, ModelFailure
 
 LEFT_OUT = '{"note": "This call was run, but its result did not fit in your context. Later, ask for less at once."}'
+SET_TOOL_PARSER = (
+    "Check its chat template and tool parser: --jinja for llama.cpp, --enable-auto-tool-choice and the model's "
+    "--tool-call-parser for vLLM."
+)
 NO_TOOL_CALLS = (
     "The model has not called a single tool, so the server most likely dropped the tools or cannot parse the calls. "
-    "Check its chat template and tool parser: --jinja for llama.cpp, --enable-auto-tool-choice for vLLM."
+    + SET_TOOL_PARSER
 )
 EXCUSES = {
     "output_capped": "Replies were cut off before a call, by max_output_tokens or by the server's or CLI's own limit. "
     "Raise that limit, or lower the effort. A changed setting needs another folder.",
     "no_usable_reply": "Replies came with neither text nor a call. The server may be failing to parse the calls.",
+    "no_tool_calls": f"The model wrote calls, and the server returned them as text. {SET_TOOL_PARSER}",
 }
 """The stops for responses without calls that a limit or the server spoiled, and not the model."""
 
@@ -34,6 +40,22 @@ MAX_ERRORS = 8
 """A model is nudged after this many responses in a row whose calls all failed."""
 MAX_WITHOUT_ACTION = 40
 """A model is nudged after this many responses in a row that took no action."""
+
+
+def is_unparsed_call(text: str, tool_names: Iterable[str]) -> bool:
+    """Whether a reply's text holds a call of one of these tools in a chat template's form, which a server should parse.
+
+    >>> is_unparsed_call('[TOOL_CALLS]play[ARGS]{"x": 1}', ["play"]), is_unparsed_call("I will play.", ["play"])
+    (True, False)
+    """
+    name = f"(?:{'|'.join(map(re.escape, tool_names))})"
+    forms = (
+        rf"""(?:name|tool)["']?\s?[:=]\s?["']{name}["']""",  # JSON, as of Hermes, Qwen and Llama, or an XML attribute.
+        rf"(?:\[TOOL_CALLS\]|<function=|functions\.|call:|>>>|<[^<>\s]{{0,9}}tool[^<>\s]{{0,30}}>)\s?{name}\b",
+        rf"""\[{name}\((?:\w+=|\))|\[\{{"{name}":""",  # A list of calls, in Python or keyed by name.
+        rf"""\b{name}\{{["}}]|\b{name}\s?<arg_key>""",  # The server has removed the special tokens around the name.
+    )
+    return re.search("|".join(forms), text) is not None
 
 
 class Conversation(Protocol):
@@ -106,7 +128,7 @@ class ModelClient:
                 reply = harness.call(call.name, call.arguments, same_reply=bool(replies))
             replies.append(reply)
             self._conversation.add_result(call, self.budget.fit(reply))
-        if not (response.calls or response.cut or harness.turn > current.turn):
+        if not (response.calls or response.cut or harness.turn > current.turn or self.guard.is_unparsed(response)):
             harness.act_on_text(response.text)
         return current
 
@@ -277,6 +299,8 @@ class StallGuard:
         stalls.has_called |= bool(response.calls)
         if response.capped or not (response.calls or response.cut or response.text.strip()):
             stalls.excuses[self._phase] = "output_capped" if response.capped else "no_usable_reply"
+        elif self.is_unparsed(response):
+            stalls.excuses[self._phase] = "no_tool_calls"
         if self._harness.handoff_pending:
             stalls.refusals_since_save += 1
             return self._escalate(stalls.refusals_since_save, "model_did_not_save", self._harness.handoff_request)
@@ -295,6 +319,11 @@ class StallGuard:
         if stalls.without_action >= MAX_WITHOUT_ACTION:
             return self._stalled("model_stalled", f"You have taken no action in {MAX_WITHOUT_ACTION} replies.")
         return None
+
+    def is_unparsed(self, response: Response) -> bool:
+        """Whether the model finished writing a call, and the server returned it as text."""
+        names = (tool.name for tool in self._harness.tools)
+        return not (response.calls or response.cut) and is_unparsed_call(response.text, names)
 
     def note_saved(self) -> None:
         """Reset the count of refused handoffs, since the model has completed one."""

@@ -53,7 +53,7 @@ class Degrade(Wrapper):
         if self.contrast < 1:
             picture = np.rint(128 + self.contrast * (np.arange(256) - 128)).astype(np.uint8).take(picture)
         if self.blur:
-            picture = _blur(picture, self.blur)
+            picture = _blur(picture.tobytes(), picture.shape, self.blur).copy()
         if self.noise:
             picture = self._add_noise(picture, grid)
         return picture if self.jpeg is None else _through_jpeg(picture, self.jpeg)
@@ -98,9 +98,11 @@ def _normal_quantiles() -> NDArray[np.float64]:
     return np.array(list(map(NormalDist().inv_cdf, ((np.arange(2**16) + 0.5) / 2**16).tolist())))
 
 
-def _blur(picture: Picture, radius: float) -> Picture:
+@lru_cache(maxsize=2)  # A frame is drawn for the env's observation, and then again for the model.
+def _blur(pixels: bytes, shape: tuple[int, ...], radius: float) -> Picture:
     from PIL import Image, ImageFilter
 
+    picture = np.frombuffer(pixels, np.uint8).reshape(shape)
     return np.array(Image.fromarray(picture).filter(ImageFilter.GaussianBlur(radius)))
 
 

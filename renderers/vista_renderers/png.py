@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from io import BytesIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from vista_renderers.grid import COLORS, PALETTE, Picture, pack
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_COLOR_TYPE_PALETTE = 3
+_COLOR_TYPE_RGB, _COLOR_TYPE_PALETTE = 2, 3
 _FILTER_UP = 2
 
 
@@ -28,12 +27,7 @@ def to_png(observation: ArrayLike) -> bytes:
     new_rows = _new_rows(array)
     if indexed := _index_colors(array[new_rows]):
         return palette_png(indexed[0].take(new_rows.cumsum() - 1, axis=0), indexed[1])
-
-    from PIL import Image
-
-    file = BytesIO()
-    Image.fromarray(array).save(file, "PNG", compress_level=3)
-    return file.getvalue()
+    return _png(array.shape[:2], _COLOR_TYPE_RGB, {b"IDAT": _compress_rgb(array)})
 
 
 def palette_png(indices: NDArray[np.uint8], palette: NDArray[np.uint8]) -> bytes:
@@ -44,13 +38,27 @@ def palette_png(indices: NDArray[np.uint8], palette: NDArray[np.uint8]) -> bytes
     lines = np.zeros((height, 1 + width), np.uint8)
     lines[new_rows, 1:] = indices[new_rows]
     lines[~new_rows, 0] = _FILTER_UP
-    packer = zlib.compressobj(3, memLevel=5)
-    chunks = {
-        b"IHDR": struct.pack(">IIBBBBB", width, height, 8, _COLOR_TYPE_PALETTE, 0, 0, 0),
-        b"PLTE": palette.tobytes(),
-        b"IDAT": packer.compress(lines.data) + packer.flush(),
-        b"IEND": b"",
-    }
+    return _png((height, width), _COLOR_TYPE_PALETTE, {b"PLTE": palette.tobytes(), b"IDAT": _deflate(lines, memory=5)})
+
+
+def _compress_rgb(picture: Picture) -> bytes:
+    """A picture's compressed lines. In noise, a search for repeats takes most of the time and finds none."""
+    plain = np.pad(picture.reshape(len(picture), -1), ((0, 0), (1, 0)))
+    filtered = plain.copy()
+    filtered[1:] -= plain[:-1]
+    filtered[:, 0] = _FILTER_UP
+    sample = slice(len(picture) // 2 % 37, None, 37)  # A prime step does not fall in with a grid's lines.
+    is_noise = len(_deflate(plain[sample], zlib.Z_HUFFMAN_ONLY)) < len(_deflate(filtered[sample]))
+    return _deflate(plain, zlib.Z_HUFFMAN_ONLY) if is_noise else _deflate(filtered)
+
+
+def _deflate(lines: NDArray[np.uint8], strategy: int = zlib.Z_DEFAULT_STRATEGY, memory: int = 8) -> bytes:
+    packer = zlib.compressobj(3, memLevel=memory, strategy=strategy)
+    return packer.compress(lines.tobytes()) + packer.flush()
+
+
+def _png(shape: tuple[int, ...], color_type: int, contents: dict[bytes, bytes]) -> bytes:
+    chunks = {b"IHDR": struct.pack(">IIBBBBB", shape[1], shape[0], 8, color_type, 0, 0, 0), **contents, b"IEND": b""}
     return _SIGNATURE + b"".join(
         len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4) for kind, data in chunks.items()
     )

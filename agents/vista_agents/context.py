@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
@@ -82,6 +82,10 @@ type NewConversation = Callable[[], AbstractContextManager[Conversation]]
 class FreshContext(Exception):
     """Abandons the current context without a handoff. The loop starts another from `Harness.observe()`."""
 
+    def __init__(self, reason: str = "restart") -> None:
+        super().__init__(reason)
+        self.reason = reason
+
 
 @dataclass
 class Round:
@@ -108,14 +112,17 @@ class ModelClient:
     @contextmanager
     def context(self) -> Iterator[None]:
         """Open a context, which starts from `Harness.observe()`. `FreshContext` ends the block."""
-        with self._new_conversation() as self._conversation, suppress(FreshContext):
+        with self._new_conversation() as self._conversation:
             self.budget.watch(self._conversation)
             stopped, self._stopped = self._stopped, None
             if stopped and self._conversation.restore(stopped.past, stopped.unsent, stopped.layout):
                 self._take_up(stopped)
             else:
                 self._conversation.add(self.harness.observe())
-            yield
+            try:
+                yield
+            except FreshContext as fresh:
+                self.budget.record_end(fresh.reason)
 
     def play_round(self) -> Round:
         """Get the model's next response, and run its calls. A round that a stop cut short is finished instead."""
@@ -156,7 +163,8 @@ class ModelClient:
         if stopped.is_answered:
             last, replies = stopped.past[-1], [reply for call, reply in stopped.unsent.shown if call]
             self._unfinished = Round(last.response, last.turn, state["handoff"], replies)
-            self.budget.left_out_a_result = any(reply.text == LEFT_OUT for reply in replies)
+            if any(reply.text == LEFT_OUT for reply in replies):
+                self.budget.left_out_for = self.harness.transcript.episode_events("trim")[-1].get("limit", "tokens")
             episode.handoff_pending &= all(reply.is_error for reply in replies)  # Only saving can succeed in one.
             episode.response_has_acted = self._has_acted(self._unfinished) and not state["handoff"]
 
@@ -183,11 +191,13 @@ class ContextBudget:
         """Apply the budget to a fresh conversation."""
         self._conversation, self._limits = conversation, conversation.limits
         self.tokens = min(self.tokens, self._limits.context_tokens or self.tokens)
-        self.has_responded = self.left_out_a_result = False
+        self.has_responded = False
+        self.left_out_for: str | None = None
+        """The limit for which a result was left out of this context, if one was."""
 
     def make_room(self) -> None:
         """Have a sliding window drop as many old turns as it must."""
-        while self._sliding and not self._holds(self._conversation.size) and self._drop_oldest():
+        while self._sliding and self._limit_passed(self._conversation.size) and self._drop_oldest():
             pass
 
     def try_to_ask(self) -> Response | None:
@@ -202,7 +212,7 @@ class ContextBudget:
             if self._rejected_at.count(turn) >= MAX_REJECTED:
                 raise
             self._harness.transcript.write("log", turn, text=f"{rejection} Going on in a fresh context.")
-            raise FreshContext from None
+            raise FreshContext("rejection") from None
         self.has_responded = True
         return response
 
@@ -210,31 +220,32 @@ class ContextBudget:
         """Return a tool's result, or a short note in its place if it would leave no room to ask for a checkpoint."""
         size = self._conversation.size_of(reply)
         if self._sliding:  # Old turns will be dropped to make room.
-            fits = self._holds(size)
+            limit = self._limit_passed(size)
         else:
             tiny = not reply.pictures and len(reply.text) <= len(LEFT_OUT)
-            fits = tiny or self._holds(self._conversation.size + size, min(self.tokens // 16, MAX_RESERVE // 2))
-        if fits:
+            reserve = min(self.tokens // 16, MAX_RESERVE // 2)
+            limit = None if tiny else self._limit_passed(self._conversation.size + size, reserve)
+        if not limit:
             return reply
-        self.left_out_a_result = True
-        self._record("left_out", text=LEFT_OUT)
+        self.left_out_for = limit
+        self._record("left_out", text=LEFT_OUT, limit=limit)
         return Reply(LEFT_OUT, is_error=reply.is_error)
 
     def is_nearly_full(self) -> bool:
         """Whether it is time to hand off. A sliding window never hands off."""
-        size = self._conversation.size
-        return not self._sliding and (
-            self.left_out_a_result
-            or size.tokens >= self.tokens - min(self.tokens // 8, MAX_RESERVE)
-            or size.pictures >= self._limits.pictures
-            or size.request_bytes >= self._limits.request_bytes * 0.9
-        )
+        return not self._sliding and self._limit_neared() is not None
 
-    def begin_handoff(self) -> None:
-        """Ask the model to save its state. If it cannot, start a fresh context at once."""
+    def begin_handoff(self, reason: str | None = None) -> None:
+        """Ask the model to save its state, or start a fresh context if it cannot. The default reason is the limit."""
+        reason = reason or self._limit_neared() or "tokens"
         if not self.hands_off:
-            raise FreshContext
+            raise FreshContext(reason)
+        self.record_end(reason)
         self._conversation.add(self._harness.begin_handoff())
+
+    def record_end(self, reason: str) -> None:
+        """Log why the current context is given up. If a handoff then fails, the first reason stands."""
+        self._harness.transcript.write("context_end", self._harness.turn, reason=reason)
 
     def _drop_oldest(self) -> bool:
         if dropped := self._conversation.drop_oldest():
@@ -245,13 +256,18 @@ class ContextBudget:
         """Note how the model's context now differs from the transcript's calls and results."""
         self._harness.transcript.write("trim", self._harness.turn, change=change, **fields)
 
-    def _holds(self, size: Size, reserve: int = 0) -> bool:
-        """Whether a request of this size can be sent, with `reserve` tokens to spare."""
-        return (
-            size.tokens + reserve <= self.tokens
-            and size.pictures <= self._limits.pictures
-            and size.request_bytes <= self._limits.request_bytes * 0.95
-        )
+    def _limit_neared(self) -> str | None:
+        """The limit that leaves no room for another turn and a handoff, if any does."""
+        with_more = self._conversation.size + Size(tokens=1, pictures=1)
+        return self.left_out_for or self._limit_passed(with_more, min(self.tokens // 8, MAX_RESERVE), byte_share=0.9)
+
+    def _limit_passed(self, size: Size, reserve: int = 0, byte_share: float = 0.95) -> str | None:
+        """The limit that keeps a request of this size from being sent with `reserve` tokens to spare, if any does."""
+        if size.tokens + reserve > self.tokens:
+            return "tokens"
+        if size.pictures > self._limits.pictures:
+            return "pictures"
+        return "bytes" if size.request_bytes > self._limits.request_bytes * byte_share else None
 
     def _recover(self, overflow: ContextOverflow) -> None:
         """Make room after the server refused a request as too large, and stay below that size from now on."""
@@ -262,9 +278,9 @@ class ContextBudget:
         if self._sliding and self._drop_oldest():
             return
         if self._sliding or not self._conversation.withdraw(Reply(LEFT_OUT)):
-            raise FreshContext
+            raise FreshContext("overflow")
         self._record("withdrawn", text=LEFT_OUT)
-        self.begin_handoff()
+        self.begin_handoff("overflow")
 
 
 @dataclass
@@ -348,5 +364,5 @@ class StallGuard:
             raise ModelFailure(reason, f"A nudge and a fresh context did not help. The last fault: {nudge}")
         self._harness.transcript.write("nudge", self._harness.turn, reason=reason, text=nudge, fresh=faults == 2)
         if faults == 2:
-            raise FreshContext
+            raise FreshContext("stall")
         return Reply(nudge)

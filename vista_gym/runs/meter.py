@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -37,6 +38,20 @@ def charged_events(transcript: Transcript) -> Iterator[tuple[dict[str, Any], flo
 def usage_in(event: Mapping[str, Any]) -> Usage:
     """The tokens and cost of a `usage` event, without any field that this release does not know."""
     return Usage(**{name: value for name, value in event["usage"].items() if name in Usage.__dataclass_fields__})
+
+
+def count_context_ends(transcript: Transcript) -> dict[str, int]:
+    """How many contexts each cause ended. The last context is not counted, nor is that of an answered question."""
+    ends, reason, opened_at = Counter[str](), None, None
+    for event in transcript.events("start", "context_end", "context", "request", "model"):
+        if event["kind"] == "context":
+            is_next_question = event.get("reason") == "question" and event.get("turn") != opened_at
+            if opened_at is not None and not is_next_question:
+                ends[reason or "unrecorded"] += 1
+            reason, opened_at = None, event.get("turn")
+        elif reason in (None, "resume"):  # A request or a response after a start shows that the context went on.
+            reason = "resume" if event["kind"] == "start" else event.get("reason")
+    return dict(ends)
 
 
 @dataclass(frozen=True)

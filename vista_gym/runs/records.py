@@ -78,6 +78,8 @@ class Result(Record):
     """Why the run ended. In a result that `on_progress` gets, the outage that the run is waiting out, if any."""
     final: bool = False
     """False if the run stopped on a budget or a fault, and the same command would resume it."""
+    context_ends: dict[str, int] | None = None
+    """How many contexts each cause ended, such as `tokens` or `pictures`. `None` if that was not recorded."""
     input_tokens: int | None = None
     """The cached ones included. The four counts of tokens are `None` if the agent reported none."""
     output_tokens: int | None = None

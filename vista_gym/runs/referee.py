@@ -17,7 +17,7 @@ from vista_agents.storage.secrets import blank_message
 from vista_agents.storage.transcript import Transcript
 from vista_gym.memory.replay import each_turn
 from vista_gym.memory.store import SqliteStore, Store
-from vista_gym.runs.meter import Meter
+from vista_gym.runs.meter import Meter, count_context_ends
 from vista_gym.runs.records import Result
 from vista_gym.task import Task
 from vista_gym.wrappers.visual_memory import VisualMemory
@@ -116,7 +116,8 @@ class RunContext:
 
     def result(self) -> Result:
         """The result so far, with the rewards summed afresh: an interrupt may have cut `advance` short."""
-        return Result.of(self._memory, self._task, self.meter.result_fields())
+        fields = self.meter.result_fields() | {"context_ends": count_context_ends(self.transcript)}
+        return Result.of(self._memory, self._task, fields)
 
     def report_progress(self) -> None:
         if self._on_progress is None:

@@ -16,7 +16,7 @@ from vista_gym.outputs.viewer.blobs import Blobs
 TURNS_PER_BLOB = 50
 """Turns whose cards are packed, and unpacked, together."""
 MAX_TRANSCRIPT_BYTES = 1_000_000_000
-KINDS = ("start", "context", "model", "tool", "sequence", "notes", "handoff", "nudge", "log", "end")
+KINDS = ("start", "context", "context_end", "model", "tool", "sequence", "notes", "handoff", "nudge", "log", "end")
 NOTES = ("guide", "working", "summary")
 
 
@@ -108,6 +108,8 @@ class Cards:
                 return self._marked("handoff", event, "Handoff", "The context is nearly full: the model must save.")
             case "context" if self._has_context and event.reason != "question":  # Questions hand nothing on.
                 return self._marked("handoff", event, "Fresh context", "The model goes on from what was saved.")
+            case "context_end":
+                return {"kind": "note", "title": f"Context ends: {event.reason}"}
             case "nudge":
                 return self._marked("fault", event, f"Nudge: {event.reason}", event.text)
             case "start" if self._starts > 1:

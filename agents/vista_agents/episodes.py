@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from vista_agents.protocols import Quiz, brief_of
@@ -18,6 +19,8 @@ from vista_agents.tools.results import ToolResult, spread
 ATTEMPTS_HANDED_OVER = 16
 UNREADABLE = "unreadable"
 """In a quiz, the stored call of a turn that had no readable answer has the reason under this key."""
+CAPPED, REFUSED, STALLED = SKIPS = ("capped", "refused", "stalled")
+"""The keys for the reason if the question was skipped: at the output limit, by the provider, or in a stall."""
 ONCE_MORE = "Answer once more, or it counts as wrong."
 
 
@@ -192,6 +195,16 @@ class QuizEpisode(Episode):
         if reason := (self.history.record(turn).call or {}).get(UNREADABLE):
             result.facts["note"] = f"That answer could not be read either, and counts as wrong. {reason}"
         return result
+
+    def skip(self, cause: str, detail: str) -> None:
+        """Go on to the next question without an answer, for one of `SKIPS`."""
+        self.context.transcript.write("log", self.context.turn, text=f"The question is recorded as {cause}. {detail}")
+        self.step((self._quiz.no_answer, {cause: detail}))
+
+    def skipped_in_a_row(self) -> int:
+        """How many questions have been skipped since the last one that the model answered."""
+        records = reversed(self.context.memory.history(1))
+        return len(list(takewhile(lambda record: set(record.call or ()) & set(SKIPS), records)))
 
 
 def episode_class(context: ToolContext) -> type[Episode]:

@@ -31,7 +31,6 @@ def command(
 ) -> None:
     """Ask the same questions about grids under several views, and show the accuracy by view and kind."""
     from vista_gym.runs.agents import DEFAULT_AGENT
-    from vista_gym.runs.folder import RunFolder
     from vista_gym.sweeps.api import sweep
 
     if not (model or agent):
@@ -62,8 +61,4 @@ def command(
     if dry_run:
         show_plan(done)
         return
-    for state in done.having("done"):
-        with RunFolder.open(state.folder) as run:
-            if unreadable := sum(turn.info["unreadable"] for turn in run.memory.history(-1)):
-                typer.echo(f"{state.condition}: {unreadable:,} of the answers could not be read, and count as wrong.")
     conclude(done)

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 type EnvArgs = Mapping[str, Any]
 
+UNANSWERED = ("unreadable", "capped", "refused", "unasked")
+
 
 @dataclass(frozen=True)
 class Game:
@@ -28,7 +30,18 @@ class Question(NamedTuple):
 
     name: str
     kind: str
-    score: float
+    score: float | None
+    """`None` if the question does not count, since it was not asked or the provider refused it."""
+    outcome: str = ""
+    """`right`, `wrong` or one of `UNANSWERED`, in a suite that tells them apart."""
+    near_miss: bool | None = None
+    """Whether the answer was a wrong point close to the right place; `None` if that was not measured."""
+
+
+def outcome_of(turn: Any) -> str:
+    """A turn's `info["verdict"]`, or the cause for which the agent skipped its question."""
+    verdict = str(turn.info.get("verdict", ""))
+    return next((key for key in turn.call or () if key in UNANSWERED), verdict) if verdict == "unreadable" else verdict
 
 
 def mean_of_repeats(game: str, scores: Sequence[float]) -> float:
@@ -81,7 +94,7 @@ class Suite:
     sums_rewards: bool = False
     """Whether the raw score is the sum of rewards, in place of `info["score"]`. Such a score may be below 0."""
     failed_is_wrong: bool = False
-    """Whether a run that failed counts with a raw score of 0, in place of its score so far."""
+    """Whether a run that failed counts as 0, in place of its score so far. One that spent nothing does not count."""
     won_title: str = "won"
     """What a report calls the runs that ended in success."""
     won_as_percent: bool = False

@@ -130,11 +130,11 @@ def test_reader_refuses_a_game(tmp_path):
         vista_gym.run("gen-slide", "reader", tmp_path)
 
 
-def test_unanswered_questions_are_wrong_until_the_run_is_resumed(tmp_path):
+def test_unanswered_questions_have_no_score_until_the_run_is_resumed(tmp_path):
     settings = {"renderer": "3d", "env_args": {"questions": 10}}
     assert vista_gym.run("probe", "reader", tmp_path, max_actions=4, **settings).score == 40
     with Run.open(tmp_path) as run:
-        assert [question.score for question in SUITE.questions(run.turns)] == [100] * 4 + [0] * 6
+        assert [question.score for question in SUITE.questions(run.turns)] == [100] * 4 + [None] * 6
     assert vista_gym.run("probe", "reader", tmp_path, **settings).score == 100
     assert vista_gym.verify(tmp_path)
     assert vista_gym.view(tmp_path).exists()

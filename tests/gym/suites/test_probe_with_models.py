@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import subprocess
 import sys
 
@@ -128,9 +129,30 @@ def test_empty_replies_are_not_held_against_the_model(tmp_path):
         ("-3", {}),
         ("1.5", {}),
         ("12 or 13", {}),
+        (r"\boxed{7}", {"count": 7}),
+        ("So:\n\\[\n\\boxed{\\text{7}}\n\\]\nI hope that helps.", {"count": 7}),
+        (r"Not \boxed{6}, but $\boxed{7}$.", {"count": 7}),
+        ("\\boxed{6}\nNo, I missed one.\n7", {"count": 7}),
+        ("<answer>\n7\n</answer>", {"count": 7}),
+        ("It is <|begin_of_box|>7<|end_of_box|>.", {"count": 7}),
+        ("The answer is **7**.", {"count": 7}),
+        ("The answer is 7.", {"count": 7}),
+        ("There are **7 tiles** with exactly 3 dots.", {"count": 7}),
+        ('```json\n{"answer": 7}\n```', {"count": 7}),
+        (r"$\boxed{\left(10,\ 200\right)}$", {"x": 10, "y": 200}),
+        (r"\boxed{x = 10, \quad y = 200}", {"x": 10, "y": 200}),
+        ("<answer>[10, 200]</answer>", {"x": 10, "y": 200}),
+        ("The tile is at **(10, 200)**.", {"x": 10, "y": 200}),
+        ("x=**10**, y=**200**", {"x": 10, "y": 200}),
+        ("Row **3** has 4 so far", {}),
+        ("It is **12** or **13**", {}),
+        ("It is **12** or 13", {}),
+        (r"\boxed{-3}", {}),
+        (r"\boxed{\frac{1}{2}}", {}),
+        ("<think>Maybe \\boxed{6}.</think>I cannot tell.", {}),
     ],
 )
-def test_a_reply_in_words_counts_only_if_its_last_line_is_an_answer(text, arguments):
+def test_a_reply_in_words_counts_only_if_it_has_one_clear_answer(text, arguments):
     assert read_reply(text) == arguments
 
 
@@ -165,7 +187,7 @@ def test_the_command_prints_a_table_of_views_by_kinds_and_the_unreadable_answers
         assert server.count == 0
         shown = subprocess.check_output(command, text=True)
     assert all(word in shown for word in ("point", "count", "odd", "change", "copy", "4/4 runs done"))
-    assert shown.count("5 of the answers could not be read") == 2
+    assert "unreadable" in shown and len(re.findall(r" 5 +0 +0 +0 *\n", shown)) == 2
 
 
 def test_the_study_puts_reader_beside_a_model(tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from vista_gym.names import unknown
 from vista_gym.outputs.conditions import Condition
-from vista_gym.outputs.reports.rows import Pool, Row, natural
+from vista_gym.outputs.reports.rows import Pool, Row, count_outcomes, natural
 from vista_gym.suites.registry import find_suite
 
 RESAMPLES = 10_000
@@ -78,15 +78,26 @@ class Summary:
         }
 
     @cached_property
-    def unreadable_answers(self) -> int | None:
-        """In a suite of questions: how many answers could not be read, in all runs. `None` if none counted them."""
-        counts = [row.unreadable_answers for row in self.rows if row.unreadable_answers is not None]
-        return sum(counts) if counts else None
+    def outcomes(self) -> dict[str, int | None]:
+        """In a suite of questions: the near misses and the questions without an answer, in all runs."""
+        return count_outcomes([question for row in self.rows for question in row.questions])
+
+    @cached_property
+    def score_with_near_misses(self) -> float | None:
+        """In a suite of questions: the score if near misses were right. `None` if they were not measured."""
+        scores = _question_scores(self.runs, near_miss_is_right=True)
+        return fmean(scores.values()) if scores and self.outcomes.get("near_misses") is not None else None
+
+    @cached_property
+    def context_ends(self) -> Counter[str] | None:
+        """How many contexts each cause ended, in all runs. `None` if a run did not record that."""
+        ends = [row.entry.result.context_ends for row in self.rows if row.entry.result]
+        return None if None in ends else sum(map(Counter, ends), Counter[str]())
 
     @cached_property
     def provisional(self) -> bool:
-        """Whether any run is unfinished, failed, unreadable or not started."""
-        return not all(row.entry.settled for row in self.rows)
+        """Whether any run is unfinished, failed, unreadable or not started, or has a question that does not count."""
+        return any(not row.entry.settled or row.is_incomplete for row in self.rows)
 
 
 @dataclass(frozen=True)
@@ -199,12 +210,11 @@ def make_sections(rows: Iterable[Row]) -> list[Section]:
     return [Section(pool, pools[pool]) for pool in sorted(pools, key=lambda pool: pool.order)]
 
 
-def _question_scores(runs: Mapping[str, Sequence[Row]]) -> dict[str, float]:
+def _question_scores(runs: Mapping[str, Sequence[Row]], *, near_miss_is_right: bool = False) -> dict[str, float]:
     repeats: dict[str, list[float]] = defaultdict(list)
-    for question in (
-        question for rows in runs.values() for row in rows if row.entry.played for question in row.questions
-    ):
-        repeats[question.name].append(question.score)
+    for question in (question for rows in runs.values() for row in rows for question in row.questions):
+        if question.score is not None:
+            repeats[question.name].append(100.0 if near_miss_is_right and question.near_miss else question.score)
     return {name: fmean(repeats[name]) for name in sorted(repeats)}
 
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from vista_agents.storage.files import write_file
-from vista_gym.outputs.reports.rows import Row
+from vista_gym.outputs.reports.rows import OUTCOMES, Row, count_outcomes
 from vista_gym.runs.records import Result
 from vista_gym.runs.spec import Budgets
 
 COLUMNS = (
     "run", "suite", "game", "seed", "condition", "status", "metric", "counted_score", *Result.model_fields, "tokens",
     "version", "sha256", "baseline", "agent", "model", "renderer", "stage", *Budgets.model_fields, "settings",
-    "folder", "replay",
+    "folder", "replay", *OUTCOMES,
 )  # fmt: skip
 
 
@@ -33,7 +33,7 @@ def write_csv(path: Path, rows: Sequence[Row], replays: Mapping[Path, str]) -> N
 
 
 def _fields(row: Row, counted: bool) -> dict[str, Any]:
-    entry, fields = row.entry, dict[str, Any]()
+    entry, fields = row.entry, dict[str, Any](count_outcomes(row.questions))
     if entry.result:
         fields |= entry.result.model_dump() | {"tokens": entry.result.tokens}
     if row.task and row.pool:

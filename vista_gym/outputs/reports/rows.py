@@ -10,15 +10,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
-from vista_gym.outputs.breakdown import unreadable_answers
 from vista_gym.outputs.conditions import Condition, assign_conditions
 from vista_gym.runs.finding import Entry
 from vista_gym.runs.folder import Manifest, RunFolder, record_files
-from vista_gym.suites.record import Question
+from vista_gym.suites.record import UNANSWERED, Question
 from vista_gym.suites.registry import find_suite
 from vista_gym.task import Task
+
+OUTCOMES = ("near_misses", *UNANSWERED)
 
 
 class Pool(NamedTuple):
@@ -68,9 +70,15 @@ class Row:
         if self.pool is None:
             return None
         suite = find_suite(self.pool.suite)
+        if suite.questions:
+            scores = [question.score for question in self.questions if question.score is not None]
+            return fmean(scores) if scores else None
+        result = self.entry.result
+        if suite.failed_is_wrong and (result is None or result.is_empty):  # Its one question was never asked.
+            return None
         if self.entry.status == "failed" and suite.failed_is_wrong:
             return 0.0
-        if (result := self.entry.result) is not None:
+        if result is not None:
             return 100 * result.levels_completed / max(result.levels, 1) if self.pool.by_levels else result.score
         return None if suite.sums_rewards else 0.0  # No play earns 0, unless a score may be below that.
 
@@ -84,25 +92,29 @@ class Row:
         """The bytes of the run's records, without any page or video that was made from them."""
         return sum(stat.st_size for stat in record_files(self.entry.folder).values())
 
-    @property
-    def questions(self) -> Sequence[Question]:
-        """The run's graded questions, in a suite that counts those in place of games."""
-        return self._answers[0]
-
-    @property
-    def unreadable_answers(self) -> int | None:
-        """How many of its answers could not be read; `None` if that was not counted."""
-        return self._answers[1]
-
     @cached_property
-    def _answers(self) -> tuple[Sequence[Question], int | None]:
+    def questions(self) -> Sequence[Question]:
+        """The run's questions, in a suite that counts those in place of games."""
         if not (self.pool and self.entry.result and (questions_of := find_suite(self.pool.suite).questions)):
-            return (), None
+            return ()
         try:
             with RunFolder(self.entry.folder) as run:
-                return questions_of(turns := run.turns), unreadable_answers(turns)
+                return questions_of(run.turns)
         except (OSError, ValueError):  # Without its memory the run cannot count, and a caution says so.
-            return (), None
+            return ()
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether the run has a question that does not count."""
+        is_unasked = self.pool and find_suite(self.pool.suite).failed_is_wrong and self.score is None
+        return bool(is_unasked) or any(question.score is None for question in self.questions)
+
+
+def count_outcomes(questions: Sequence[Question]) -> dict[str, int | None]:
+    """How many questions had each of `OUTCOMES`; nothing if their suite does not tell. `None` is unknown."""
+    counts, near = Counter(question.outcome for question in questions), [question.near_miss for question in questions]
+    near_misses = None if None in near else near.count(True)
+    return {"near_misses": near_misses} | {name: counts[name] for name in UNANSWERED} if any(counts) else {}
 
 
 def make_rows(entries: Sequence[Entry]) -> list[Row]:

@@ -59,6 +59,8 @@ def _section(section: Section) -> Iterator[RenderableType]:
             ["by kind of question", *kinds],
             ([s.label, *(_kind_score(s, kind) for kind in kinds)] for s in summaries),
         )
+    for tally in words.tallies(section):
+        yield _Table([tally.title, *tally.columns], ([s.label, *cells] for s, cells in tally.rows), "unreadable")
     if pairs := [pair for pair in section.pairs if pair.first is section.pairs[0].first]:
         yield _text(f"Each minus {pairs[0].first.label}, paired by {section.unit}", "bold")
         yield _Table(
@@ -106,7 +108,9 @@ class _Table:
         for part in parts:
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, GAP - 1, 0, 0))
             for i in (0, *part):
-                table.add_column(self.titles[i], width=widths[i], justify="right" if i else "left", overflow="fold")
+                table.add_column(
+                    _text(self.titles[i]), width=widths[i], justify="right" if i else "left", overflow="fold"
+                )
             for row in self.rows:
                 table.add_row(*(_text(row[i]) for i in (0, *part)))
             yield from (table, Text())

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from vista_gym.outputs.reports.figures import MAX_PAIRED, Estimate, Section, Summary
-from vista_gym.outputs.reports.rows import Row
+from vista_gym.outputs.reports.rows import OUTCOMES, Row
 from vista_gym.outputs.viewer.formats import count, figure
 
 FEW_GAMES = 5
 MARK = "†"
 NATURAL_ENDS = ("win", "terminated", "truncated", "gave_up")
+
+
+class Tally(NamedTuple):
+    """A table of counts, with a row for each condition."""
+
+    title: str
+    remark: str
+    columns: list[str]
+    rows: list[tuple[Summary, list[str]]]
 
 
 def interval(estimate: Estimate | None, sign: str = "") -> str:
@@ -45,16 +55,45 @@ def statuses(rows: Iterable[Row]) -> str:
     return ", ".join(f"{n:,} {'stopped by a budget' if status == 'budget' else status}" for status, n in counts.items())
 
 
+def tallies(section: Section) -> Iterator[Tally]:
+    """What became of the questions, and what ended the contexts, where there is any of that to tell."""
+    summaries = section.summaries.values()
+    if graded := [summary for summary in summaries if summary.outcomes]:
+        yield Tally(
+            "answers",
+            "Near misses, unreadable and capped answers count as wrong. Refused and unasked questions do not count.",
+            ["% with near", *(name.replace("_", " ") for name in OUTCOMES)],
+            [
+                (s, [figure(s.score_with_near_misses) + MARK * s.provisional, *map(_known, s.outcomes.values())])
+                for s in graded
+            ],
+        )
+    if causes := sorted({cause for summary in summaries for cause in summary.context_ends or ()}):
+        ends = [(summary, summary.context_ends) for summary in summaries]
+        rows = [(s, [_known(None if counts is None else counts[cause]) for cause in causes]) for s, counts in ends]
+        yield Tally("contexts ended by", "The number of contexts, in all of a condition's runs.", causes, rows)
+
+
+def _known(number: int | None) -> str:
+    return "unknown" if number is None else f"{number:,}"
+
+
 def cautions(section: Section) -> Iterator[str]:
     """What a reader must know before quoting this section's figures."""
     summaries = section.summaries.values()
+    if incomplete := [summary.label for summary in summaries if any(row.is_incomplete for row in summary.rows)]:
+        yield (
+            f"{MARK} Incomplete: {'; '.join(incomplete)}. Questions that were not asked, or that the provider refused, "
+            "are left out of scores and pairs."
+        )
     if unsettled := [row for row in section.rows if not row.entry.settled]:
         blank = any(row.entry.result is None and row.score is not None for row in unsettled)
         yield (
             f"{MARK} Provisional: of {count(len(section.rows), 'run')}, {statuses(unsettled)}. "
             f"A run counts with its score so far{', and as 0 if it has no record' * blank}."
         )
-    reasons = Counter(row.entry.result.end_reason for row in section.rows if row.entry.result and row.entry.settled)
+    whole = [row for row in section.rows if row.entry.settled and not row.is_incomplete]
+    reasons = Counter(row.entry.result.end_reason for row in whole if row.entry.result)
     if early := [f"{n:,} by {reason}" for reason, n in reasons.items() if reason not in NATURAL_ENDS]:
         yield f"Runs that were stopped count with the score they had reached: {', '.join(early)}."
     if left_out := [row for row in section.rows if row.score is None]:
@@ -68,8 +107,6 @@ def cautions(section: Section) -> Iterator[str]:
     if section.suite.questions:
         if lost := [row for row in section.rows if row.entry.played and not row.questions]:
             yield f"{count(len(lost), 'run')} with no readable memory cannot count, as that is where the answers are."
-        if unreadable := [f"{s.unreadable_answers:,} in {s.label}" for s in summaries if s.unreadable_answers]:
-            yield f"Answers that could not be read, and count as wrong: {'; '.join(unreadable)}."
     elif unknown := sorted({row.game for row in section.rows if row.entry.played and row.score is not None} - scored):
         yield f"Left out of the mean score, as they lack a reference score: {', '.join(unknown)}."
     if any("max_levels" in dict(summary.condition.settings) for summary in summaries):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from vista_agents.messages import Tool
 from vista_agents.protocols import Brief, Quiz
 from vista_agents.tools.arguments import Arguments
 from vista_gym.arc.controls import PointingControls
+from vista_gym.suites.babyvision.matching import last_boxed
 from vista_gym.suites.probe.item import COUNT, MAX_COUNT, NO_ANSWER, POINT, Answer
 from vista_gym.views import view_for
 from vista_renderers import Renderer
@@ -24,9 +26,12 @@ OBJECTIVE = (
 )
 LOOK_BACK_TOOLS = frozenset({"inspect", "read_pixels"})
 _ANSWER_LINE = re.compile(
-    r"(?:(?:final )?answer)?\W*?"
-    r"(?:(?:x\W*?)?(?P<x>\d{1,5})[, ]+(?:\W*?y\W*?)?(?P<y>\d{1,5})|(?:count\W*?)?(?P<count>\d{1,5}))\W*"
+    r"(?:\W*?(?:the |my )?(?:final )?answer(?: is)?)?\W*?"
+    r"(?:(?:x\W*?)?(?P<x>\d{1,5})[, ]+(?:\W*?y\W*?)?(?P<y>\d{1,5})|(?:count\W*?)?(?P<count>\d{1,5})(?: tiles?)?)\W*"
 )
+_TAGGED = re.compile(r"<(?:(?:final_)?answer|point|\|begin_of_box\|)>([^<]*)<(?:/|\|end_of_box)")
+_STATED_IN_BOLD = re.compile(r"(?:\b(?:is|are|at)|[:.])\s+\*\*([^*]+)\*\*")
+_MARKUP = re.compile(r"\\(?:text\w*|math\w+|left|right|q?quad|[,;! ])|[*_`]")
 
 
 class GiveAnswer(Arguments):
@@ -70,11 +75,18 @@ class ProbeControls(PointingControls):
 
 
 def read_reply(text: str) -> dict[str, int]:
-    """The arguments of `answer` in a reply whose last line is nothing but an answer; else none.
+    r"""The arguments of `answer` in a reply, or none if it has no clear answer.
 
-    >>> read_reply("I count again. **Answer: 12**"), read_reply("So it is\\nx=100, y=36"), read_reply("**Answer: 12**")
-    ({}, {'x': 100, 'y': 36}, {'count': 12})
+    The answer is the whole last line, or else what is in the last box or tags, or else stated in bold on the last line.
+
+    >>> read_reply("So it is\nx=100, y=36"), read_reply(r"I get $\boxed{12}$ of them."), read_reply("Row **3** has 4")
+    ({'x': 100, 'y': 36}, {'count': 12}, {})
     """
-    line = text.strip().rpartition("\n")[2].lower().strip("*_` ")
-    found = _ANSWER_LINE.fullmatch(line) if len(line) < 100 and not re.search(r"-\d", line) else None
-    return {name: int(value) for name, value in found.groupdict().items() if value} if found else {}
+    text = text.lower().rpartition("</think>")[2]
+    line = text.rstrip(string.whitespace + "`$\\]").rpartition("\n")[2]
+    bold = _STATED_IN_BOLD.findall(line) if line.count("**") == 2 and " or " not in line else []
+    for candidate in (line, last_boxed(text) or "", *_TAGGED.findall(text)[-1:], *bold):
+        plain = _MARKUP.sub(" ", candidate).strip()
+        if len(plain) < 100 and not re.search(r"[-\u2212]\d", plain) and (found := _ANSWER_LINE.fullmatch(plain)):
+            return {name: int(value) for name, value in found.groupdict().items() if value}
+    return {}

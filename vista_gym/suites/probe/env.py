@@ -117,8 +117,10 @@ class ProbeEnv(gym.Env[Any, Any]):
         """Answer the current question. The rewards add up to the score."""
         if self._item is None:
             raise gym.error.ResetNeeded("No question is waiting for an answer. Call reset() first.")
-        self._verdicts.append(verdict := self._item.verdict(parse_action(action, COUNT + 1, ANSWER_FORM)))
+        item, answer = self._item, parse_action(action, COUNT + 1, ANSWER_FORM)
+        self._verdicts.append(verdict := item.verdict(answer))
         observation, info = self._ask_next()
+        info["near_miss"] = item.is_near_miss(answer)
         return observation, 100 / self._questions * (verdict == "right"), self._item is None, False, info
 
     def render(self) -> Any:

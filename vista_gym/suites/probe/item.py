@@ -17,6 +17,8 @@ type Answer = tuple[int, int, int]
 NO_ANSWER, POINT, COUNT = range(3)
 MAX_COUNT = SIDE - 1
 DIFFICULTIES = (1, 2, 3, 4, 5)
+NEAR_CELLS = 3
+"""How far outside the key a near miss may be. The middle of another tile is almost never that near."""
 
 
 class Square(NamedTuple):
@@ -57,6 +59,12 @@ class Item:
         if isinstance(key := self.key, Square):
             return "right" if 0 <= x - key.x < key.side and 0 <= y - key.y < key.side else "wrong"
         return "right" if x == key else "wrong"
+
+    def is_near_miss(self, answer: Answer) -> bool:
+        """Whether this is a wrong point within `NEAR_CELLS` of the key."""
+        if not isinstance(key := self.key, Square) or self.verdict(answer) != "wrong":
+            return False
+        return all(-NEAR_CELLS <= offset < key.side + NEAR_CELLS for offset in (answer[1] - key.x, answer[2] - key.y))
 
 
 def sample_frame(sample: Grid, background: int) -> Grid:

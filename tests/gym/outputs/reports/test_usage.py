@@ -116,7 +116,7 @@ def test_the_probes_unreadable_answers_are_counted_everywhere(tmp_path):
     assert "<dt>unreadable</dt><dd>2</dd>" in vista_gym.view(tmp_path / "run").read_text("utf-8")
     console = Console(file=io.StringIO())
     console.print(made.table())
-    assert "could not be read, and count as wrong: 2 in" in console.file.getvalue()
+    assert re.search(r"unreadable +capped +refused +unasked *\n.*\n.* 2 +0 +0 +1 *\n", console.file.getvalue())
 
 
 def test_the_terminal_marks_provisional_scores_by_kind_of_question(tmp_path):

@@ -9,6 +9,7 @@ import multiprocessing
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ import numpy as np
 import vista_gym
 from vista_agents.models.conversation import Conversation
 from vista_gym.suites.probe.env import Slot
-from vista_gym.suites.probe.item import DIFFICULTIES
+from vista_gym.suites.probe.item import DIFFICULTIES, POINT
+from vista_renderers import make_renderer
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from tests.support.model_server import ModelServer, Say
@@ -47,6 +49,18 @@ def best_constant_answers(difficulty):
             hits[Slot("generated", kind, difficulty, 0, number).draw().key.cells] += 1
     counts = np.bincount([Slot("generated", "count", difficulty, 0, number).draw().key for number in range(2000)])
     return hits.max() / 10, counts.max() / 20
+
+
+def jittered_scores(name, pixels=15):
+    """The per cent of points at the right tile that hit it under Gaussian jitter, and that hit or nearly miss it."""
+    view, random, scores = make_renderer(name), np.random.default_rng(0), []
+    for kind, difficulty, number in product(("point", "odd", "change", "copy"), DIFFICULTIES, range(5)):
+        item = Slot("generated", kind, difficulty, 0, number).draw()
+        for point in view.locate(item.frames[-1], *item.key.middle) + random.normal(0, pixels, (10, 2)):
+            cell = view.pick(item.frames[-1], *map(round, point))
+            answer = (POINT, *cell) if cell else (0, 0, 0)
+            scores.append((item.verdict(answer) == "right", item.is_near_miss(answer)))
+    return 100 * np.mean(scores, axis=0).cumsum()
 
 
 def serve(pipe):
@@ -81,6 +95,8 @@ def main(questions=100):
         for value in values:
             result, seconds = timed("reader", {"name": "degrade", name: value}, questions)
             print(f"reader, {name} {value}: {result.score:.0f}% in {seconds:.1f} s")
+    for name in ("image", "3d"):
+        print("{}, 15 px of jitter: {:.0f}%, or {:.0f}% with near misses".format(name, *jittered_scores(name)))
     for difficulty in DIFFICULTIES:
         point, count = best_constant_answers(difficulty)
         print(f"difficulty {difficulty}: best point {point:.1f}%, best count {count:.1f}%")

@@ -94,7 +94,7 @@ class Suite:
     sums_rewards: bool = False
     """Whether the raw score is the sum of rewards, in place of `info["score"]`. Such a score may be below 0."""
     failed_is_wrong: bool = False
-    """Whether a run that failed counts as 0, in place of its score so far. One that spent nothing does not count."""
+    """Whether a run that failed counts as 0, in place of its score so far. One that was never asked is left out."""
     won_title: str = "won"
     """What a report calls the runs that ended in success."""
     won_as_percent: bool = False

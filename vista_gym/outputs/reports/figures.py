@@ -92,7 +92,7 @@ class Summary:
     def context_ends(self) -> Counter[str] | None:
         """How many contexts each cause ended, in all runs. `None` if a run did not record that."""
         ends = [row.entry.result.context_ends for row in self.rows if row.entry.result]
-        return None if None in ends else sum(map(Counter, ends), Counter[str]())
+        return None if None in ends else sum((Counter(each) for each in ends), Counter[str]())
 
     @cached_property
     def provisional(self) -> bool:

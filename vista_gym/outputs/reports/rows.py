@@ -74,8 +74,8 @@ class Row:
             scores = [question.score for question in self.questions if question.score is not None]
             return fmean(scores) if scores else None
         result = self.entry.result
-        if suite.failed_is_wrong and (result is None or result.is_empty):  # Its one question was never asked.
-            return None
+        if suite.failed_is_wrong and (result is None or (result.is_empty and result.end_reason != "agent_error")):
+            return None  # Its one question was never asked.
         if self.entry.status == "failed" and suite.failed_is_wrong:
             return 0.0
         if result is not None:

@@ -40,14 +40,16 @@ def total(text: str, known: float, unknown_runs: int) -> str:
 def won(section: Section, summary: Summary) -> str:
     if section.suite.sums_rewards or section.suite.questions or not any(row.entry.ran for row in summary.rows):
         return "n/a"
-    if section.suite.won_as_percent:
-        return f"{100 * summary.won / len(summary.runs):.1f}%"
-    return f"{round(summary.won, 2):g}/{len(summary.runs)}"
+    if not (games := size(section, summary)):
+        return "n/a"
+    return f"{100 * summary.won / games:.1f}%" if section.suite.won_as_percent else f"{round(summary.won, 2):g}/{games}"
 
 
 def size(section: Section, summary: Summary) -> int:
     """How many games, or questions, a condition has."""
-    return len(summary.game_scores if section.suite.questions else summary.runs)
+    if section.suite.questions:
+        return len(summary.game_scores)
+    return sum(not all(row.is_incomplete for row in rows) for rows in summary.runs.values())
 
 
 def statuses(rows: Iterable[Row]) -> str:
@@ -107,6 +109,8 @@ def cautions(section: Section) -> Iterator[str]:
     if section.suite.questions:
         if lost := [row for row in section.rows if row.entry.played and not row.questions]:
             yield f"{count(len(lost), 'run')} with no readable memory cannot count, as that is where the answers are."
+        if any(summary.outcomes.get("near_misses") for summary in summaries):
+            yield "Some points just missed, so accuracy measures aim too. Compare views by “% with near” as well."
     elif unknown := sorted({row.game for row in section.rows if row.entry.played and row.score is not None} - scored):
         yield f"Left out of the mean score, as they lack a reference score: {', '.join(unknown)}."
     if any("max_levels" in dict(summary.condition.settings) for summary in summaries):

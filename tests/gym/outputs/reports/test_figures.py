@@ -115,6 +115,16 @@ def test_gameworld_has_progress_and_success_and_babyvision_counts_a_failure_as_w
     assert (baby.suite.metric, baby.summaries["explorer"].score.value) == ("accuracy %", 50)
 
 
+@pytest.mark.parametrize("reason", ["model_unreachable", "max_hours"])
+def test_a_babyvision_item_that_was_never_asked_does_not_count(tmp_path, reason):
+    task = {"suite": "babyvision", "baseline": None}
+    write_run(tmp_path / "1", "1", 100.0, task=task, result={"won": True})
+    write_run(tmp_path / "2", "2", 0.0, task=task, result={"final": False, "end_reason": reason})
+    (section,) = report(tmp_path).sections
+    summary = section.summaries["explorer"]
+    assert (summary.score.value, words.won(section, summary), summary.provisional) == (100, "1/1", True)
+
+
 @pytest.mark.parametrize(
     "other",
     [{"version": "b2"}, {"sha256": "ff"}, {"baseline_actions": (9,)}, {"baseline": "solver"}, {"suite": "gen"}],

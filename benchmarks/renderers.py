@@ -61,7 +61,8 @@ def main():
     times = {}
     for name, view in VIEWS.items():
         renderer, graded = make_renderer(view), name.startswith(("skin", "clutter", "degrade"))
-        render, seen = alternating(renderer, grid, moved), renderer.render(grid)
+        more = [15 - grid] * (name == "degrade blur")  # The last two blurred pictures are cached.
+        render, seen = alternating(renderer, grid, moved, *more), renderer.render(grid)
         times[name] = lit_milliseconds(render) if name == "3d-lit" else milliseconds(render, 20 if graded else 200)
         row = f"{name:16} {times[name]:10.3f}"
         if name not in ("grid", "text"):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_LINES = 10
 """Of runs under way, and of failures."""
+Check = Annotated[bool, typer.Option(help="First test each model's set-up, as `vista-gym check` does.")]
 
 
 def command(
@@ -40,6 +41,7 @@ def command(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Replaces any key. May be repeated.")
     ] = None,
     assume_same: AssumeSame = False,
+    check: Check = True,
 ) -> None:
     """Play every combination in a file, and report. The same command skips what is done and resumes the rest."""
     from vista_gym.sweeps.api import sweep
@@ -55,6 +57,7 @@ def command(
             dry_run=dry_run,
             settings=settings,
             assume_same=assume_same,
+            check=check,
             on_progress=show,
         )
     if dry_run:
@@ -74,7 +77,9 @@ def watching() -> Iterator[Callable[[Sweep], None]]:
             started = True
             for line in sweep.forecast():
                 typer.echo(line, err=True)
-        if console.is_terminal:
+        if sweep.checking:
+            typer.echo(f"Checking {sweep.checking}...", err=True)
+        elif console.is_terminal:
             bar = ProgressBar(len(sweep.runs), len(sweep.having("done") + sweep.having("failed")), width=30)
             head = Table.grid(padding=(0, 1))
             head.add_row(bar, Text(_summary(sweep)))

@@ -21,6 +21,7 @@ from vista_gym.runs.comparison import GO_ON
 from vista_gym.runs.finding import PLAN
 from vista_gym.runs.fingerprints import Fingerprinter
 from vista_gym.runs.runner import record_assumption
+from vista_gym.sweeps.checks import ChecksFile, check_models
 from vista_gym.sweeps.estimates import Estimate
 from vista_gym.sweeps.file import Source, SweepFile, read_sweep
 from vista_gym.sweeps.jobs import RUNS, Job, assign_folders, make_jobs, write_plan
@@ -44,7 +45,7 @@ class Sweep:
     runs: tuple[RunState, ...]
     """The runs of this file. `out` may hold others too."""
     cost: float | None
-    """US dollars, of every run in `out`; `None` if any run's cost is unknown."""
+    """US dollars, of every run and check in `out`; `None` if any run's cost is unknown."""
     max_cost: float | None
     estimate: Estimate
     """What the runs had yet to spend when this call began."""
@@ -52,6 +53,8 @@ class Sweep:
     """Why runs were left waiting or, after a dry run, why they could not start."""
     report: Report | None = None
     """`None` in a dry run, and until the sweep has ended."""
+    checking: str | None = None
+    """For `on_progress`: the model whose check is starting."""
 
     def forecast(self) -> list[str]:
         """The estimate in sentences, with its assumptions, and whether the cap covers it. Empty if all is free."""
@@ -85,6 +88,7 @@ def sweep(
     max_cost: float | None = None,
     dry_run: bool = False,
     assume_same: bool = False,
+    check: bool = True,
     settings: Mapping[str, Any] | None = None,
     snapshot_seconds: float = 10.0,
     on_progress: Callable[[Sweep], None] | None = None,
@@ -101,6 +105,7 @@ def sweep(
         max_cost: A cap in US dollars on all the runs in `out`, earlier ones included. It replaces the file's.
         dry_run: Check the file and return the plan, but play and write nothing.
         assume_same: Go on with stored runs even if a file has changed, or an object has no `settings`.
+        check: First test each model's set-up, as `vista-gym check` does, and raise if it would spoil the runs.
         settings: Keys that replace the file's, such as `{"model": "anthropic:claude-opus-5"}`.
         snapshot_seconds: How often a run under way is copied to `out`.
         on_progress: Called a few times a second, in the caller's thread.
@@ -112,10 +117,13 @@ def sweep(
     fingerprinter, setup = Fingerprinter(), Setup(axes.imports, axes.pass_env, snapshot_seconds)
     runs = make_jobs(plan_runs(axes), out, fingerprinter)
 
+    def schedule() -> Scheduler:
+        return Scheduler(*assign_folders(runs, out), axes.max_cost, ChecksFile.of(out).cost)
+
     def standing() -> Sweep:
         return Sweep(out, tuple(scheduler.states), scheduler.cost, axes.max_cost, estimate)
 
-    scheduler = Scheduler(*assign_folders(runs, out), axes.max_cost)
+    scheduler = schedule()
     estimate = scheduler.estimate()
     unplayed = [state.spec for state in scheduler.states if state.status != "done"]
     try:
@@ -137,13 +145,16 @@ def sweep(
         for folder in (out / RUNS).glob("*/"):
             recover(folder)
         # Until the lock was taken, another sweep may have been at work.
-        scheduler = Scheduler(*assign_folders(runs, out), axes.max_cost)
+        scheduler = schedule()
         if not assume_same:
             _refuse_doubts(scheduler.jobs)
         elif doubtful := {folder: job for folder, job in scheduler.jobs.items() if job.doubts}:
             for folder, job in doubtful.items():
                 record_assumption(folder, job.stored)
-            scheduler = Scheduler(*assign_folders(runs, out), axes.max_cost)
+            scheduler = schedule()
+        if check:
+            show = on_progress or (lambda sweep: None)
+            check_models(scheduler, workers, out, lambda model: show(replace(standing(), checking=model)))
         write_file(out / FILES / axes.kept_name, axes.kept_text)
         write_plan(out, list(scheduler.entries.values()))
         failed, written = 0, time.monotonic()

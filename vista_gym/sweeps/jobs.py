@@ -30,6 +30,8 @@ class Job:
     """Whether the agent is known to spend nothing."""
     doubts: tuple[str, ...] = ()
     """Why the run that its folder holds may not be this one."""
+    check_side: int | None = None
+    """If set, the worker plays nothing, and checks the agent's model with pictures of this side."""
 
 
 def read_entries(out: Path) -> list[Entry]:

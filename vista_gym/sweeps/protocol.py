@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vista_agents.model_check import CheckResult
 from vista_agents.protocols import Stop
 from vista_gym.runs.records import Result
 from vista_gym.sweeps.jobs import Job
@@ -56,9 +57,10 @@ class Update:
 
 @dataclass(frozen=True)
 class Ended:
-    """From a worker: `vista_gym.run` has returned, or raised `error`."""
+    """From a worker: `vista_gym.run` has returned, or raised `error`; or the model has been `checked`."""
 
     error: str | None = None
+    checked: CheckResult | None = None
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,11 @@ class RunState:
 class Scheduler:
     """Plays `jobs`. `entries` are all the runs in the output folder, whose costs count towards the `cap`."""
 
-    def __init__(self, jobs: Mapping[Path, Job], entries: Sequence[Entry], cap: float | None) -> None:
+    def __init__(
+        self, jobs: Mapping[Path, Job], entries: Sequence[Entry], cap: float | None, check_cost: float
+    ) -> None:
         self.entries = {entry.folder: entry for entry in entries}
-        self.jobs, self._cap = jobs, cap
+        self.jobs, self._cap, self.check_cost = jobs, cap, check_cost
         self._costs = {entry.folder: _cost(entry) for entry in entries}
         self._estimator = Estimator(jobs, entries)
         self._comparisons: dict[Hashable, list[Path]] = defaultdict(list)
@@ -99,7 +101,7 @@ class Scheduler:
     def cost(self) -> float | None:
         with self._lock:
             known = [cost for cost in self._costs.values() if cost is not None]
-            return sum(known) if len(known) == len(self._costs) else None
+            return sum(known) + self.check_cost if len(known) == len(self._costs) else None
 
     def estimate(self) -> Estimate:
         """What the jobs have yet to spend."""
@@ -256,7 +258,7 @@ class Scheduler:
         job, turn = self.jobs[folder], 0
         hours = job.spec.budgets.limit("max_hours")
         self._deadlines[worker] = time.monotonic() + hours * 3600 + START_SECONDS
-        message = worker.start(job, pack(folder), _agent_files(job))
+        message = worker.start(job, pack(folder), agent_files(job))
         while isinstance(message, Update):
             left = max(hours * 3600 - message.result.seconds, 0)
             with self._lock:
@@ -318,7 +320,7 @@ def _cost(entry: Entry) -> float | None:
     return 0.0 if silent and not entry.settled and result.actions < SILENT_ACTIONS else result.cost
 
 
-def _agent_files(job: Job) -> Files:
+def agent_files(job: Job) -> Files:
     """The small files that the agent's arguments name, by argument."""
     agent = job.spec.agent
     inputs = (

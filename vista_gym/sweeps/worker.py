@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 
+from vista_agents.model_check import CheckResult
 from vista_agents.protocols import SetupError, Stop
 from vista_agents.storage.files import write_file
 from vista_agents.storage.secrets import blank_message, remember_secret
@@ -74,7 +75,7 @@ class Reporter:
         return tuple(event for event in map(json.loads, lines) if event["kind"] == "usage")
 
 
-def play(order: Order, tell: Callable[[Update], Proceed]) -> None:
+def play(order: Order, tell: Callable[[Update], Proceed]) -> CheckResult | None:
     job = order.job
     import_from(Path.cwd(), order.setup.imports)
     for name in order.setup.secret_variables:
@@ -84,6 +85,8 @@ def play(order: Order, tell: Callable[[Update], Proceed]) -> None:
         if not (path := Path(arguments[name])).is_file():
             write_file(copy := order.folder.with_name("files") / name / path.name, content)
             arguments[name] = copy if isinstance(old := arguments[name], Path) else AnchoredPath.at(copy, old.typed)
+    if job.check_side is not None and (check := job.spec.make_agent().model_check()):
+        return check.run(job.check_side)
     # An agent that draws from the global generators plays the same, whichever runs came before it in this process.
     random.seed(job.spec.seed)
     np.random.seed(job.spec.seed % 2**32)
@@ -91,6 +94,7 @@ def play(order: Order, tell: Callable[[Update], Proceed]) -> None:
     if changes := found.settings + found.changed:
         raise SetupError(f"The worker finds another run than the one that was planned: {'; '.join(changes)}.")
     run_spec(job.spec, job.stored, order.folder, Reporter(order, tell), doubts="settled")
+    return None
 
 
 class Pipes:
@@ -158,13 +162,13 @@ def main() -> None:
     try:
         pipes.open()
         while True:
-            order, fault = pipes.receive(), None
+            order = pipes.receive()
             try:
-                play(order, pipes.tell)
+                ended = Ended(checked=play(order, pipes.tell))
             except (Exception, SystemExit) as error:
-                fault = blank_message(_describe(error))
+                ended = Ended(blank_message(_describe(error)))
             sys.stdout.flush()
-            pipes.send(Ended(fault))
+            pipes.send(ended)
     finally:
         pipes.exit()
 

@@ -212,9 +212,9 @@ def test_a_model_gets_the_files_prompt_and_is_held_to_the_cap(sweep, project):
     text = 'games = "gen-slide"\nstages = ["notes", "full"]\nprompt = "prompt.txt"\nmax_actions = 3\n'
     with ModelServer(lambda request: reply) as server:
         chosen = {"agent_args": server.model_args("chat"), "prices": {"input": 1000, "output": 0}}
-        capped = sweep(text, settings=chosen, max_cost=5)
+        capped = sweep(text, settings=chosen, max_cost=5, check=False)
         assert (statuses(capped), capped.cost, server.count) == (["done", "unfinished"], 5, 5)
-        resumed = sweep(text, settings=chosen, max_cost=50)
+        resumed = sweep(text, settings=chosen, max_cost=50, check=False)
     assert (statuses(resumed), resumed.cost) == (["done", "done"], server.count)
     assert all(request.system.startswith("Play well.") for request in server.requests)
     assert not any(KEY.encode() in path.read_bytes() for path in Path("out").rglob("*") if path.is_file())

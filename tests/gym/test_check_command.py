@@ -150,7 +150,6 @@ def test_a_text_view_sends_no_picture():
 def test_a_real_llama_server_fails_only_without_a_tool_template(tmp_path, template, failures):
     with llama_server(tmp_path, template) as url:
         brief = "--agent-arg", "max_output_tokens=20"
-        code, found, spent = command("--model", "smolvlm", "--base-url", f"{url}/v1", *FREE, *brief)
-    print(found, spent)
+        code, found, _ = command("--model", "smolvlm", "--base-url", f"{url}/v1", *FREE, *brief)
     assert (code, having("FAILED", found), having("ok", found)) == (len(failures), failures, ["key", "cache", "price"])
     assert ("--chat-template-file" in found["tools"][1]) == bool(failures)

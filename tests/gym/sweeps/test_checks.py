@@ -59,6 +59,13 @@ def test_the_check_can_be_skipped_and_is_not_run_when_nothing_is_left_to_play(sw
             assert (done.exit_code, server.count) == (0, 1)
 
 
+def test_the_probe_checks_its_model_unless_it_is_told_not_to(project):
+    with ModelServer(lambda request: Pointer(thousandths=True)(request) if is_check(request) else Say("7")) as server:
+        command = ["probe", "--questions", "1", "--model", "m", "--base-url", f"{server.url}/v1"]
+        assert "coordinates=thousandths" in str(CliRunner().invoke(build_app(), command).exception)
+        assert CliRunner().invoke(build_app(), [*command, "--no-check"]).exit_code == 0
+
+
 def test_the_check_counts_toward_the_cap_and_is_not_run_once_that_is_spent(sweep):
     with ModelServer(Pointer()) as server:
         done = sweep(SLIDE + 'effort = ["low", "high"]', settings=model(server), max_cost=5)

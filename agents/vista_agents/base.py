@@ -8,12 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
 from vista_agents.messages import Usage
 from vista_agents.protocols import Agent, Context, SetupError
+
+if TYPE_CHECKING:
+    from vista_agents.model_check import ModelCheck
 
 NO_SETTINGS: Mapping[str, Any] = MappingProxyType({})
 """The `settings` of an agent that always plays the same way."""
@@ -66,6 +69,10 @@ class BaseAgent(ABC):
 
     def check_env(self, env: gym.Env[Any, Any]) -> None:  # noqa: B027
         """Raise `SetupError` if it cannot play this env, which is inside `VisualMemory` and not yet reset."""
+
+    def model_check(self) -> ModelCheck | None:
+        """The paid test of its model that a sweep runs first, or `None` if it has none."""
+        return None
 
     def at_stage(self, stage: str) -> Agent:
         """The agent as it plays at this stage."""

@@ -15,6 +15,7 @@ from vista_agents.context import ModelClient, NewConversation
 from vista_agents.episodes import QuizEpisode
 from vista_agents.harness import Harness
 from vista_agents.messages import Usage
+from vista_agents.model_check import ModelCheck
 from vista_agents.models import Conversation, Model
 from vista_agents.models.clients import Client
 from vista_agents.protocols import Context
@@ -108,6 +109,11 @@ class VistaAgent(ToolAgent):
 
     def check(self) -> None:
         self.model.check()
+
+    def model_check(self) -> ModelCheck:
+        of_the_harness = super().settings.keys() - {"coordinates", "picture_limit"}
+        setup = {name: value for name, value in self.settings.items() if name not in of_the_harness}
+        return ModelCheck(self.model, self.coordinates, self.picture_limit, setup | self.model.endpoint.locations)
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         harness = self.open_harness(env, context)

@@ -139,10 +139,10 @@ def test_a_sweep_from_before_this_setting_plays_nothing_again_and_goes_on_in_pix
     with ModelServer(Player(solution("gen-slide"))) as server:
         agent = {"name": "vista", **server.model_args("chat"), "model": MODEL}
         file = {"games": ["gen-slide"], "agents": [agent], "max_actions": 2}
-        (old,) = vista_gym.sweep(file | {"coordinates": "pixels"}, tmp_path, jobs=1).runs
+        (old,) = vista_gym.sweep(file | {"coordinates": "pixels"}, tmp_path, jobs=1, check=False).runs
         as_before_this_setting(old.folder)
-        assert [run.folder for run in vista_gym.sweep(file, tmp_path, jobs=1).runs] == [old.folder]
+        assert [run.folder for run in vista_gym.sweep(file, tmp_path, jobs=1, check=False).runs] == [old.folder]
         assert server.count == 2
-        wider = vista_gym.sweep(file | {"seeds": [0, 1], "max_actions": 3}, tmp_path, jobs=1)
+        wider = vista_gym.sweep(file | {"seeds": [0, 1], "max_actions": 3}, tmp_path, jobs=1, check=False)
     assert (wider.runs[0].folder, server.count, wrote_thousandths(server)) == (old.folder, 2 + 1 + 3, {False})
     assert len({run.condition for run in wider.runs}) == 1

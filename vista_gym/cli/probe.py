@@ -7,7 +7,7 @@ import typer
 
 from vista_gym.cli import options
 from vista_gym.cli.options import given, parse_pairs, parse_renderer
-from vista_gym.cli.sweep import conclude, show_plan, watching
+from vista_gym.cli.sweep import Check, conclude, show_plan, watching
 
 
 def command(
@@ -28,6 +28,7 @@ def command(
     max_cost: Annotated[float | None, typer.Option(help="A cap in US dollars on all runs, earlier ones too.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and its likely cost.")] = False,
     assume_same: options.AssumeSame = False,
+    check: Check = True,
 ) -> None:
     """Ask the same questions about grids under several views, and show the accuracy by view and kind."""
     from vista_gym.runs.agents import DEFAULT_AGENT
@@ -56,6 +57,7 @@ def command(
             dry_run=dry_run,
             settings=settings,
             assume_same=assume_same,
+            check=check,
             on_progress=show,
         )
     if dry_run:

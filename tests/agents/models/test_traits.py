@@ -280,8 +280,8 @@ def test_a_sweep_from_before_the_table_plays_nothing_again_and_goes_on_as_it_beg
             earlier.setattr("vista_agents.traits.MODELS", {})
             vista_gym.run("gen-slide", agent, old := tmp_path / "runs/old", renderer=LARGE, max_actions=1)
         as_before_the_table(old)
-        assert [run.folder for run in vista_gym.sweep(file, tmp_path, jobs=1).runs] == [old]
-        wider = vista_gym.sweep(file | {"seeds": [0, 1], "max_actions": 2}, tmp_path, jobs=1)
+        assert [run.folder for run in vista_gym.sweep(file, tmp_path, jobs=1, check=False).runs] == [old]
+        wider = vista_gym.sweep(file | {"seeds": [0, 1], "max_actions": 2}, tmp_path, jobs=1, check=False)
     assert (server.count, len({run.condition for run in wider.runs})) == (1 + 1 + 2, 1)
     for request in server.requests:
         assert (request.tools, set(request.picture_sizes)) == (server.requests[0].tools, {(1024, 1024)})

@@ -16,8 +16,8 @@ import numpy as np
 
 import vista_gym
 from vista_agents.models.conversation import Conversation
-from vista_gym.suites.probe.env import Slot
 from vista_gym.suites.probe.item import DIFFICULTIES, POINT
+from vista_gym.suites.probe.questions import Slot
 from vista_renderers import make_renderer
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))

@@ -36,6 +36,18 @@ class Question(NamedTuple):
     """`right`, `wrong` or one of `UNANSWERED`, in a suite that tells them apart."""
     near_miss: bool | None = None
     """Whether the answer was a wrong point close to the right place; `None` if that was not measured."""
+    difficulty: int | None = None
+    answer: str = ""
+    """The answer that was given, in words; empty if none could be read."""
+    chance: float | None = None
+    """The score that a guess would get on average."""
+
+
+class AnswerKey(NamedTuple):
+    """A question's right answer in words and, if it is a place, the square of cells as `(x, y, side)`."""
+
+    text: str
+    square: tuple[int, int, int] | None = None
 
 
 def outcome_of(turn: Any) -> str:
@@ -89,6 +101,8 @@ class Suite:
     """From games' scores, along the last axis, to the benchmark's."""
     questions: Callable[[Sequence[Any]], Sequence[Question]] | None = None
     """From a run's turns to all of its questions, if each is asked in a fresh context. They count in place of games."""
+    answer_key: Callable[[str], AnswerKey | None] | None = None
+    """From a question's name to its right answer, which no run stores; `None` if it cannot be worked out here."""
     baseline: str | None = None
     """Whose play its games are usually scored against. A game that lacks it counts by its share of levels finished."""
     sums_rewards: bool = False

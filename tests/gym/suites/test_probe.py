@@ -14,8 +14,9 @@ from tests.gym.suites.probe_solver import solve
 from tests.support.shared import needs_games
 from vista_agents import SetupError
 from vista_gym import Run
-from vista_gym.suites.probe.env import BOARDS, ProbeEnv, Slot
+from vista_gym.suites.probe.env import ProbeEnv
 from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, POINT
+from vista_gym.suites.probe.questions import BOARDS, Slot
 from vista_gym.suites.probe.suite import SUITE
 from vista_renderers import is_lossless, make_renderer, renderer_names
 
@@ -28,7 +29,7 @@ LOSSLESS = [
 
 
 def items(each, boards="generated", kinds=None, difficulties=DIFFICULTIES):
-    for kind, difficulty, number in product(kinds or BOARDS[boards], difficulties, range(each)):
+    for kind, difficulty, number in product(kinds or BOARDS[boards].KINDS, difficulties, range(each)):
         yield Slot(boards, kind, difficulty, number % 7, number).draw()
 
 

@@ -4,44 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import gymnasium as gym
 
 from vista_gym.arc.engine import parse_action
 from vista_gym.names import unknown, whole_number
-from vista_gym.suites.probe import generated, official
+from vista_gym.suites.probe import official
 from vista_gym.suites.probe.controls import ProbeControls
 from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Item
+from vista_gym.suites.probe.questions import BOARDS, Slot
 from vista_gym.suites.probe.suite import DEFAULT_QUESTIONS
 from vista_gym.task import Task
 from vista_gym.views import picture_of, view_for
 from vista_renderers import make_renderer
-from vista_renderers.grid import SIDE, seeded, uniform
+from vista_renderers.grid import SIDE, uniform
 
 VERSION = "1"
 """A change to any seed's questions needs a new one, so that old and new runs are not paired."""
 MAX_QUESTIONS = 2000
 """A run's default budget of actions."""
 ANSWER_FORM = "An answer is (1, x, y), (2, count, 0) or (0, 0, 0), with numbers from 0 to 63"
-BOARDS = {"generated": generated.KINDS, "official": official.KINDS}
-
-
-class Slot(NamedTuple):
-    """Which question is asked. Its name alone draws it, so it is the same whatever else a run asks."""
-
-    boards: str
-    kind: str
-    difficulty: int
-    seed: int
-    number: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.boards} {self.kind} {self.difficulty}, seed {self.seed}, number {self.number}"
-
-    def draw(self) -> Item:
-        return BOARDS[self.boards][self.kind](seeded(f"probe {self.name}", 0), self.difficulty)
 
 
 class ProbeEnv(gym.Env[Any, Any]):
@@ -81,7 +64,7 @@ class ProbeEnv(gym.Env[Any, Any]):
             raise ValueError(f"look_back must be true or false, not {look_back!r}.")
         if render_mode not in (None, "rgb_array"):
             raise unknown("render mode", render_mode, self.metadata["render_modes"])
-        self._kinds = _chosen(f"On {boards} boards, kinds", kinds, list(BOARDS[boards]))
+        self._kinds = _chosen(f"On {boards} boards, kinds", kinds, list(BOARDS[boards].KINDS))
         self._difficulties = _chosen("difficulty", difficulty, DIFFICULTIES)
         self._boards, self._look_back = boards, look_back
         self.renderer = make_renderer(renderer)

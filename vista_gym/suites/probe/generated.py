@@ -127,6 +127,11 @@ def copy(random: Random, difficulty: int) -> Item:
 KINDS: dict[str, Callable[[Random, int], Item]] = {kind.__name__: kind for kind in (point, count, odd, change, copy)}
 
 
+def chance(kind: str, difficulty: int) -> float:
+    """The per cent that guessing a tile, or one of the possible counts, gets right."""
+    return 100 / (len(LEVELS[difficulty].counts) if kind == "count" else LEVELS[difficulty].tiles)
+
+
 def _draw_colors(random: Random) -> Grid:
     """The background, the tiles' colour and their marks' colour."""
     while True:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vista_gym.arc.catalog import PUBLIC_GAMES
 from vista_gym.arc.env import ArcEnv
-from vista_gym.arc.files import find_game
+from vista_gym.arc.files import find_game, games_folder, pinned_source, scan_games
 from vista_gym.suites.probe.item import Item, Random, Square, sample_frame
 from vista_renderers.grid import COLORS, SIDE, Grid
 
@@ -24,6 +25,17 @@ def require_games() -> None:
     """Raise unless every public game is on disk or can be downloaded. With fewer, a seed would ask other questions."""
     for game in PUBLIC_GAMES:
         find_game(game)
+
+
+def has_games() -> bool:
+    """Whether every public game is on disk."""
+    return _has_games(games_folder(None))
+
+
+@cache
+def _has_games(root: Path) -> bool:
+    found = scan_games(root)
+    return all(pinned_source(game, root, found) for game in PUBLIC_GAMES.values())
 
 
 def change(random: Random, difficulty: int) -> Item:
@@ -54,6 +66,12 @@ def copy(random: Random, difficulty: int) -> Item:
 
 
 KINDS: dict[str, Callable[[Random, int], Item]] = {"change": change, "copy": copy}
+
+
+def chance(kind: str, difficulty: int) -> float:
+    """The per cent that guessing a cell gets right."""
+    side = CHANGED_SIDES[difficulty] + 2 * SLACK if kind == "change" else SAMPLE_SIDES[difficulty]
+    return 100 * (side / SIDE) ** 2
 
 
 def _draw_frame(random: Random) -> Grid:

@@ -5,25 +5,22 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
-from vista_gym.suites.record import Question, Suite, outcome_of
+from vista_gym.suites.record import AnswerKey, Question, Suite
 
 ID = "vista/probe-v0"
 DEFAULT_QUESTIONS = 100
 
 
 def _questions(turns: Sequence[Any]) -> list[Question]:
-    """Turn 0 lists the questions, and turn n has the verdict on the nth."""
-    listed = turns[0].info.get("question_list", ()) if turns else ()
-    return [
-        _graded(name, kind, turns[number]) if number < len(turns) else Question(name, kind, None, "unasked", False)
-        for number, (name, kind) in enumerate(listed, 1)
-    ]
+    from vista_gym.suites.probe.questions import read_questions
+
+    return read_questions(turns)
 
 
-def _graded(name: str, kind: str, turn: Any) -> Question:
-    outcome = outcome_of(turn)
-    near_miss = turn.info.get("near_miss") if outcome == "wrong" else False
-    return Question(name, kind, None if outcome == "refused" else 100.0 * (outcome == "right"), outcome, near_miss)
+def _answer_key(name: str) -> AnswerKey | None:
+    from vista_gym.suites.probe.questions import answer_key
+
+    return answer_key(name)
 
 
 SUITE = Suite(
@@ -33,5 +30,6 @@ SUITE = Suite(
     envs=[EnvSpec(ID, "vista_gym.suites.probe.env:ProbeEnv")],
     typical_actions=lambda game, env_args: [env_args.get("questions", DEFAULT_QUESTIONS)],
     questions=_questions,
+    answer_key=_answer_key,
     takes_renderer=True,
 )

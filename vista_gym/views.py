@@ -12,13 +12,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers import Image2D, Renderer, view_at
+from vista_renderers import Image2D, Renderer, renderer_spec, view_at
 from vista_renderers.grid import SIDE, Grid, uniform
 from vista_renderers.members import picture_part
 from vista_renderers.reading import split_cells
 
 MAX_CELLS = 64 * 64
 """A two-dimensional uint8 array with more values than this is a grey picture, not a grid."""
+NO_DAMAGE: dict[str, dict[str, Any]] = {
+    "degrade": {"noise": 0, "blur": 0, "jpeg": None, "contrast": 1},
+    "clutter": {"strength": 0},
+    "skin": {"strength": 0},
+}
+"""The graded views, each with the settings at which it changes nothing."""
 
 
 def view_for(renderer: Renderer, info: Mapping[str, Any]) -> Renderer:
@@ -29,6 +35,18 @@ def view_for(renderer: Renderer, info: Mapping[str, Any]) -> Renderer:
     turn = sum(info["level_actions"]) if "level_actions" in info else info.get("view_turn", 0)
     level = info.get("levels_completed", 0) + 1
     return view_at(renderer, int(turn), int(min(level, info.get("levels", level))))
+
+
+def undamaged(spec: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A stored view without its graded layers. A skin stands in for the default picture."""
+    return undamaged(spec.get("renderer") or renderer_spec("image")) if spec.get("name") in NO_DAMAGE else spec
+
+
+def is_undamaged(spec: Mapping[str, Any]) -> bool:
+    """Whether a stored view has no graded layer that changes anything."""
+    if (harmless := NO_DAMAGE.get(spec.get("name", ""))) is None:
+        return True
+    return harmless.items() <= spec.items() and is_undamaged(spec.get("renderer") or {})
 
 
 def drawn_size(observation: Any) -> tuple[int, int]:

@@ -107,7 +107,7 @@ class Objects:
     LINE = re.compile(r"(?:background|color) (\d\d?), x ([\d-]+), y ([\d-]+)(?:, shape (\S+))?")
 
     def write(self, cells: Grid, x: int, y: int, ruler: bool) -> str:
-        from scipy import ndimage  # type: ignore[import-untyped]
+        from scipy import ndimage
 
         height, width = cells.shape
         background = int(np.bincount(cells.ravel()).argmax())

@@ -140,15 +140,20 @@ class ArcControls(PointingControls):
 
     def status(self, info: Mapping[str, Any]) -> dict[str, Any]:
         return {
-            "state": info["state"],
+            "state": _state(info),
             "levels_completed": int(info["levels_completed"]),
-            "levels": int(info["levels"]),
+            "levels": int(info.get("level_limit", info["levels"])),
             "legal_actions": legal_actions(info),
         }
 
 
+def _state(info: Mapping[str, Any]) -> str:
+    """The game's state, which for its player is a win once the levels that were set are finished."""
+    return "WIN" if "level_limit" in info and info["levels_completed"] >= info["level_limit"] else str(info["state"])
+
+
 def legal_actions(info: Mapping[str, Any]) -> list[str]:
-    if info["state"] == "WIN":
+    if _state(info) == "WIN":
         return []
     if info["state"] == "GAME_OVER":
         return ["RESET"]

@@ -19,8 +19,10 @@ LOG_INTERVAL = 30.0
 
 
 def describe(result: Result) -> str:
-    parts = [f"levels {result.levels_completed}/{result.levels}"] if result.levels else []
+    parts = [f"levels {result.levels_completed}/{result.played_levels}"] if result.levels else []
     parts += [f"actions {result.actions:,}", "no score" if result.score is None else f"score {result.score:.2f}"]
+    if result.level_limit and result.played_score is not None:
+        parts[-1] = f"played score {result.played_score:.2f}, whole game's {parts[-1]}"
     if result.tokens or result.cost != 0:
         parts.append("tokens unknown" if result.tokens is None else f"tokens {result.tokens:,}")
         parts.append("cost unknown" if result.cost is None else f"cost ${result.cost:,.4f}")

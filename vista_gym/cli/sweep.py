@@ -138,11 +138,13 @@ def show_plan(sweep: Sweep) -> None:
         numbers = count.total(), count["done"], count["unfinished"] + count["failed"], count["new"]
         table.add_row(Text(condition), *(f"{number:,}" for number in numbers))
     Console().print(table)
-    for axis in ("game", "seed"):
-        values = list(dict.fromkeys(str(getattr(run, axis)) for run in sweep.runs))
-        typer.echo(f"{axis}s ({len(values):,}): {' '.join(values[:30])}{' ...' * (len(values) > 30)}")
+    games = Counter(game for game, _ in dict.fromkeys((run.game, run.counted_game) for run in sweep.runs))
+    names = [game if count == 1 else f"{game} ({count:,} seeds)" for game, count in games.items()]
+    seeds = list(dict.fromkeys(str(run.seed) for run in sweep.runs))
+    for axis, number, values in (("games", games.total(), names), ("seeds", len(seeds), seeds)):
+        typer.echo(f"{axis} ({number:,}): {' '.join(values[:30])}{' ...' * (len(values) > 30)}")
     typer.echo(f"{_summary(sweep)}. The runs would go in {sweep.out}")
-    for line in sweep.forecast():
+    for line in (*sweep.forecast(), *sweep.detectable):
         typer.echo(line)
     if sweep.notice:
         typer.echo(f"Not ready to run: {sweep.notice}", err=True)

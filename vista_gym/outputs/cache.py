@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from pathlib import Path
 
@@ -40,6 +41,17 @@ class Cache:
 
     def put(self, name: str, stamp: str, text: str) -> None:
         self._entries[name], self._has_changed = (_digest(_code_digest(), name, stamp, text), text), True
+
+    def keep_files(self, links: Sequence[str], stamp: str, write: Callable[[], None]) -> None:
+        """Call `write`, unless these files of the folder are still as it wrote them under this stamp."""
+        paths = [(self._folder or Path()) / link for link in links]
+
+        def content() -> str:
+            return _digest(*(path.is_file() and sha256(path.read_bytes()).hexdigest() for path in paths))
+
+        if self.get(links[0], stamp) != content():
+            write()
+            self.put(links[0], stamp, content())
 
     def close(self) -> None:
         if self._folder and self._has_changed:

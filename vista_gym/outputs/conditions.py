@@ -17,6 +17,7 @@ from vista_gym.runs.finding import Entry
 from vista_gym.runs.identity import DIGEST, SECRET_VALUE, canonical, digest, flatten
 from vista_gym.runs.spec import DEFAULT_STAGE, Budgets, StoredSpec
 from vista_gym.suites.registry import find_suite
+from vista_gym.views import NO_DAMAGE
 from vista_renderers import renderer_spec
 
 _BARE = ("agent.name", "agent.model", "stage", "renderer.name", "planned")
@@ -49,7 +50,7 @@ def assign_conditions(entries: Sequence[Entry]) -> list[Condition | None]:
     order = {entry.folder: number for number, entry in enumerate(entries)}
     found.sort(key=lambda item: min(order[entry.folder] for entry, _ in item[1]))
     conditions: dict[Path, Condition] = {}
-    for (flat, group), label in zip(found, make_labels([flat for flat, _ in found]), strict=True):
+    for (flat, group), label in zip(found, _labels_by_suite(found), strict=True):
         conditions |= dict.fromkeys((entry.folder for entry, _ in group), Condition(label, tuple(sorted(flat.items()))))
 
     # A run that was planned without a spec, and never started, takes the condition of the runs planned with it.
@@ -61,6 +62,19 @@ def assign_conditions(entries: Sequence[Entry]) -> list[Condition | None]:
             own = Condition(f"{label} (not run)" if label in taken else label)
             conditions[entry.folder] = siblings.get((entry.folder.parent, label), own)
     return [conditions.get(entry.folder) for entry in entries]
+
+
+def _labels_by_suite(found: Sequence[tuple[Flat, list[Member]]]) -> list[str]:
+    """Each condition's label, which tells it from those that it is compared with: those that share a suite."""
+    suites = [{entry.game[0] for entry, _ in group} for _, group in found]
+    joined: list[set[str]] = []
+    for own in suites:
+        joined = [*(other for other in joined if not other & own), own.union(*(o for o in joined if o & own))]
+    labels: dict[int, str] = {}
+    for together in joined:
+        numbers = [number for number, own in enumerate(suites) if own <= together]
+        labels |= zip(numbers, make_labels([found[number][0] for number in numbers]), strict=True)
+    return [labels[number] for number in range(len(found))]
 
 
 def _group[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -189,13 +203,26 @@ def make_labels(flats: Sequence[Flat], always: Sequence[str] = ()) -> list[str]:
             shown.insert(1, "agent.model")
         shown = ["label", *shown] if given else shown or ["agent.name", "agent.model", "renderer.name"]
         for number, flat in zip(numbers, group, strict=True):
-            own = (name for name in shown if name in flat and not _goes_unsaid(name, flat, group))
-            labels[number] = " / ".join(_word(name, flat[name]) for name in own) or "default"
+            own = [name for name in shown if name in flat and not _goes_unsaid(name, flat, group)]
+            words = {name: _word(name, flat[name]) for name in own}
+            labels[number] = " / ".join(_with_dose(words, flat, shown).values()) or "default"
     used = Counter[str]()
     for number, label in enumerate(labels):
         used[label] += 1
         labels[number] = label if used[label] == 1 else f"{label} #{used[label]}"
     return labels
+
+
+def _with_dose(words: dict[str, str], flat: Flat, shown: Sequence[str]) -> dict[str, str]:
+    """A label's words, by setting. `degrade` by itself says nothing, so it gets its doses, or else `undamaged`."""
+    own = [name for name in shown if name.startswith("renderer.")]
+    if flat.get("renderer.name") != '"degrade"' or not own:
+        return words
+    defaults, names = _defaults_of('"degrade"'), [f"renderer.{name}" for name in NO_DAMAGE["degrade"]]
+    doses = {n: _word(n, flat[n]) for n in names if flat.get(n) != defaults.get(n.removeprefix("renderer."))}
+    if words.keys() & names or (doses and "renderer.name" not in own):
+        return words
+    return words | (doses or {"renderer.name": "undamaged"})
 
 
 def _varies(name: str, flats: Sequence[Flat]) -> bool:

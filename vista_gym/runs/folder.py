@@ -176,7 +176,8 @@ class RunFolder:
     @property
     def result(self) -> Result:
         """The stored result or, for a run that is under way or was killed, the result so far."""
-        return self.stored_result() or Result.of(self.memory, self.task, self.spending().result_fields())
+        result = self.stored_result() or Result.of(self.memory, self.task, self.spending().result_fields())
+        return result.limited_to(self.settings.max_levels)
 
     def spending(self) -> Spending:
         """The requests and time that the transcript records."""

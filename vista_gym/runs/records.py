@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, computed_field
 
 from vista_agents.score import score_of
 from vista_agents.storage.files import read_text, write_json
 from vista_agents.storage.secrets import blank, blank_message
 from vista_gym.memory.reader import Memory
+from vista_gym.scoring import rhae
 from vista_gym.suites.registry import find_suite
 from vista_gym.task import Task
 
@@ -70,6 +71,8 @@ class Result(Record):
     won: bool = False
     levels_completed: int = 0
     levels: int = 0
+    level_limit: int | None = None
+    """How many levels the run was set to play, if `max_levels` or a `LevelLimit` made that fewer than all."""
     actions: int = 0
     level_actions: tuple[int, ...] = ()
     baseline_actions: tuple[int, ...] = ()
@@ -89,6 +92,25 @@ class Result(Record):
     """US dollars; `None` if the agent reported none, or the price of any request is unknown."""
     seconds: float = 0.0
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def played_score(self) -> float | None:
+        """RHAE over the levels that the run was set to play, so that 100 is in reach. Without a limit, `score`."""
+        if self.score is None or not (self.level_limit and self.baseline_actions):
+            return self.score
+        baselines = self.baseline_actions[: self.level_limit]
+        return rhae(self.level_actions, baselines, min(self.levels_completed, len(baselines), len(self.level_actions)))
+
+    @property
+    def played_levels(self) -> int:
+        """The number of levels that the run was set to play."""
+        return self.level_limit or self.levels
+
+    @property
+    def won_played_levels(self) -> bool:
+        """Whether the run won, or finished all the levels that it was set to play."""
+        return self.won or (self.level_limit is not None and self.levels_completed >= self.level_limit)
+
     @property
     def tokens(self) -> int | None:
         """Input and output tokens together; `None` if they are unknown."""
@@ -106,11 +128,16 @@ class Result(Record):
         for last in memory.history(-1):
             if not (sums_rewards := find_suite(task.suite).sums_rewards):
                 info, counts = last.info, ("levels_completed", "levels", "level_actions", "baseline_actions")
-                facts |= {name: info[name] for name in counts if name in info}
+                facts |= {name: info[name] for name in (*counts, "level_limit") if name in info}
                 facts["won"] = info.get("state") == "WIN" or bool(info.get("success"))
                 facts["actions"] = sum(info["level_actions"]) if "level_actions" in info else facts["actions"]
             facts["score"] = score_of(memory, last.info, sums_rewards=sums_rewards, rewards=reward)
         return cls(**facts, **spent)
+
+    def limited_to(self, levels: int | None) -> Self:
+        """This result, for a run with this `max_levels`. The records of formats 1 and 2 do not have the limit."""
+        is_limit = levels is not None and levels < self.played_levels
+        return self.model_copy(update={"level_limit": levels}) if is_limit else self
 
     def ended(self, reason: str, detail: str = "", *, final: bool) -> Self:
         """This result, for a run that stopped for this reason."""

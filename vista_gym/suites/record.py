@@ -99,6 +99,10 @@ class Suite:
     """From a game's name and its runs' raw scores to that game's score. A `ValueError` leaves the game out."""
     aggregate: Callable[[ArrayLike], NDArray[np.float64]] = mean_of_games
     """From games' scores, along the last axis, to the benchmark's."""
+    geometric: bool = False
+    """Whether `aggregate` is the geometric mean, so that intervals are worked out on a log scale."""
+    score_range: tuple[float, float] | None = None
+    """The least and the most that a game can score. Without it, intervals assume that scores are roughly normal."""
     questions: Callable[[Sequence[Any]], Sequence[Question]] | None = None
     """From a run's turns to all of its questions, if each is asked in a fresh context. They count in place of games."""
     answer_key: Callable[[str], AnswerKey | None] | None = None
@@ -123,6 +127,11 @@ class Suite:
     """Whether its envs are `ArcEnv`s, whose runs can be exported in ARC's formats and played by hand."""
     on_arc_server: bool = False
     """Whether an ARC server may have its games, so that their runs can be submitted."""
+
+    @property
+    def is_quiz(self) -> bool:
+        """Whether each question or game is simply right or wrong."""
+        return self.questions is not None or self.failed_is_wrong
 
     def game_name(self, task: str, env_args: EnvArgs, seed: int) -> str:
         """The name under which a run of this task counts as a game."""

@@ -22,7 +22,7 @@ from vista_gym.runs.finding import PLAN
 from vista_gym.runs.fingerprints import Fingerprinter
 from vista_gym.runs.runner import record_assumption
 from vista_gym.sweeps.checks import ChecksFile, check_models
-from vista_gym.sweeps.estimates import Estimate
+from vista_gym.sweeps.estimates import WORST_CASE, Detectable, Estimate, detectable_differences
 from vista_gym.sweeps.file import Source, SweepFile, read_sweep
 from vista_gym.sweeps.jobs import RUNS, Job, assign_folders, make_jobs, write_plan
 from vista_gym.sweeps.plan import check_agents, fetch_games, plan_runs
@@ -55,6 +55,8 @@ class Sweep:
     """`None` in a dry run, and until the sweep has ended."""
     checking: str | None = None
     """For `on_progress`: the model whose check is starting."""
+    detectable: tuple[Detectable, ...] = ()
+    """After a dry run: for each suite, the smallest difference that the study can detect."""
 
     def forecast(self) -> list[str]:
         """The estimate in sentences, with its assumptions, and whether the cap covers it. Empty if all is free."""
@@ -66,6 +68,8 @@ class Sweep:
             estimate.tokens or estimate.cost
         )
         lines += [f"  {sentence}" for sentence in estimate.assumptions]
+        if estimate.worst_cost and estimate.worst_cost != estimate.cost:
+            lines.append(f"Worst case: {formats.dollars(estimate.worst_cost)}, if {WORST_CASE}.")
         left = None if self.max_cost is None else max(self.max_cost - (self.cost or 0), 0)
         if left is not None and estimate.cost and estimate.cost > left:
             lines.append(
@@ -121,10 +125,11 @@ def sweep(
         return Scheduler(*assign_folders(runs, out), axes.max_cost, ChecksFile.of(out).cost)
 
     def standing() -> Sweep:
-        return Sweep(out, tuple(scheduler.states), scheduler.cost, axes.max_cost, estimate)
+        return Sweep(out, tuple(scheduler.states), scheduler.cost, axes.max_cost, estimate, detectable=detectable)
 
     scheduler = schedule()
     estimate = scheduler.estimate()
+    detectable = tuple(detectable_differences(scheduler.jobs, scheduler.entries.values())) if dry_run else ()
     unplayed = [state.spec for state in scheduler.states if state.status != "done"]
     try:
         if not assume_same:

@@ -1,11 +1,11 @@
-"""What a sweep's runs are likely to cost, from the runs that have settled or else from stated assumptions."""
+"""What a sweep is likely to cost, from its settled runs or else from stated assumptions, and what it can detect."""
 
 from __future__ import annotations
 
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,14 @@ import numpy as np
 from vista_agents.messages import Usage
 from vista_agents.models.sizes import PATCH, text_size
 from vista_gym import games
+from vista_gym.outputs.statistics import (
+    GAME_CORRELATION,
+    GAME_DEVIATION,
+    bounds_of,
+    count_comparisons,
+    detectable_difference,
+)
+from vista_gym.outputs.viewer import formats
 from vista_gym.runs.finding import Entry
 from vista_gym.suites.registry import find_suite
 from vista_gym.sweeps.jobs import Job
@@ -23,22 +31,32 @@ from vista_renderers import make_renderer, views_of
 
 ACTIONS = 100
 """For a game whose suite does not say how long it is."""
+MAX_ACTIONS = 100_000
+"""For a run that has no budget of actions."""
 PROMPT_TOKENS, STATUS_TOKENS, OUTPUT_TOKENS = 2000, 100, 500
 QUESTION_TOKENS = 300
 """The prompt of a question, which has a short objective and one tool."""
 PICTURE_TOKENS = 1000
 """For a game that is not drawn by a renderer."""
+LONG_OUTPUT_TOKENS = 8000
+"""What each answer takes in the worst case, where the number of requests is fixed."""
+WORST_CASE = (
+    f"each run uses every action of its budget or, in a task of fixed length, {LONG_OUTPUT_TOKENS:,} output tokens for "
+    "each answer. Long reasoning in a game costs more still"
+)
 
 BASES = {
     "free": "nothing is spent",
     "measured": "the mean of the same condition's settled runs",
     "assumed": (
         f"one request for each question, or for each of the baseline's actions ({ACTIONS} without one), with "
-        f"{OUTPUT_TOKENS} output tokens and earlier turns cached. Long reasoning, or a stuck model, costs several "
-        "times that"
+        f"{OUTPUT_TOKENS} output tokens and earlier turns cached"
     ),
     "unknown": "left out, as nothing is known of what the agent spends",
 }
+
+type Spend = tuple[float, float | None]
+"""Tokens, and US dollars if the price is known."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +68,37 @@ class Estimate:
     """US dollars; `None` if the price of a model is unknown."""
     bases: tuple[tuple[str, int], ...] = ()
     """How many of the runs were estimated in each of the ways in `BASES`."""
+    worst_cost: float | None = 0.0
+    """The cost in the `WORST_CASE`, within each run's own budgets."""
 
     @property
     def assumptions(self) -> list[str]:
         """A sentence for each way in which runs were estimated."""
         return [f"{count:,} run{'s' * (count != 1)}: {BASES[basis]}." for basis, count in self.bases]
+
+
+@dataclass(frozen=True)
+class Detectable:
+    """The least true difference between two conditions, in `points`, that a study would find 80% of the time."""
+
+    suite: str
+    points: float | None
+    """`None` if the study is too small to find any."""
+    games: int
+    """The games or questions of a condition."""
+    comparisons: int
+
+    def __str__(self) -> str:
+        suite = find_suite(self.suite)
+        size = f"{formats.count(self.games, 'question' if suite.questions else 'game')} and "
+        size += formats.count(self.comparisons, "comparison")
+        if self.points is None:
+            return f"{suite.title}: with {size}, no difference can be detected reliably. The study needs more."
+        spread = f"a run's score has a deviation of {GAME_DEVIATION}, and a correlation of {GAME_CORRELATION} by game"
+        return (
+            f"{suite.title}: with {size}, the smallest detectable difference is {self.points:g} points.\n  It is found "
+            f"80% of the time if scores are near 50 and {'answers are independent' if suite.is_quiz else spread}."
+        )
 
 
 class Estimator:
@@ -63,7 +107,7 @@ class Estimator:
     def __init__(self, jobs: Mapping[Path, Job], entries: Iterable[Entry]) -> None:
         self._jobs = jobs
         self._measured: dict[Hashable, dict[Path, tuple[int, float | None]]] = defaultdict(dict)
-        self._assumed: dict[Hashable, tuple[float, float | None]] = {}
+        self._assumed: dict[Hashable, Spend] = {}
         for entry in entries:
             self.learn(entry)
 
@@ -76,44 +120,91 @@ class Estimator:
         """What these jobs' runs have yet to spend."""
         tokens, costs, bases = 0.0, list[float | None](), Counter[str]()
         for entry in (entry for entry in entries if not entry.settled):
-            basis, whole_tokens, whole_cost = self._whole_run(entry)
-            budgets, result = self._jobs[entry.folder].spec.budgets, entry.result
-            share = min(
-                1, budgets.limit("max_tokens") / (whole_tokens or 1), budgets.limit("max_cost") / (whole_cost or 1e-9)
-            )
-            tokens += max(share * whole_tokens - ((result and result.tokens) or 0), 0)
-            costs.append(None if whole_cost is None else max(share * whole_cost - ((result and result.cost) or 0), 0))
+            basis, whole = self._typical_run(entry)
+            own_tokens, cost = self._left_of(entry, *whole)
+            tokens += own_tokens
+            costs.append(cost)
             bases[basis] += 1
-        return Estimate(tokens, None if None in costs else sum(filter(None, costs)), tuple(bases.items()))
+        return Estimate(tokens, _total(costs), tuple(bases.items()))
 
-    def _whole_run(self, entry: Entry) -> tuple[str, float, float | None]:
-        job = self._jobs[entry.folder]
-        if job.free:
-            return "free", 0, 0
+    def worst_cost(self, entries: Iterable[Entry]) -> float | None:
+        """What these jobs' runs have yet to spend in the `WORST_CASE`. No run counts for less than its estimate."""
+        costs = []
+        for entry in (entry for entry in entries if not entry.settled):
+            typical = self._left_of(entry, *self._typical_run(entry)[1])[1]
+            worst = self._left_of(entry, *self._assumed_run(entry, worst=True))[1] if self._can_price(entry) else 0
+            costs.append(None if typical is None else max(worst or 0, typical))
+        return _total(costs)
+
+    def _left_of(self, entry: Entry, tokens: float, cost: float | None) -> Spend:
+        """What is left of a whole run that would spend this much without its budgets."""
+        budgets, result = self._jobs[entry.folder].spec.budgets, entry.result
+        share = min(1, budgets.limit("max_tokens") / (tokens or 1), budgets.limit("max_cost") / (cost or 1e-9))
+        left = None if cost is None else max(share * cost - ((result and result.cost) or 0), 0)
+        return max(share * tokens - ((result and result.tokens) or 0), 0), left
+
+    def _typical_run(self, entry: Entry) -> tuple[str, Spend]:
+        if self._jobs[entry.folder].free:
+            return "free", (0, 0)
         for key in _keys(entry):
             if runs := list(self._measured[key].values()):
                 costs = [cost for _, cost in runs if cost is not None]
-                return "measured", fmean(tokens for tokens, _ in runs), fmean(costs) if costs else None
-        price = job.spec.make_agent().cost_of
+                return "measured", (fmean(tokens for tokens, _ in runs), fmean(costs) if costs else None)
+        return ("assumed", self._assumed_run(entry, worst=False)) if self._can_price(entry) else ("unknown", (0, 0))
+
+    def _can_price(self, entry: Entry) -> bool:
+        if (job := self._jobs[entry.folder]).free:
+            return False
         try:
-            price(Usage())
+            job.spec.make_agent().cost_of(Usage())
         except NotImplementedError:
-            return "unknown", 0, 0
-        suite, spec, settings = find_suite(entry.game[0]), job.spec, job.stored.settings.agent
+            return False
+        return True
+
+    def _assumed_run(self, entry: Entry, *, worst: bool) -> Spend:
+        job, suite = self._jobs[entry.folder], find_suite(entry.game[0])
+        spec, settings = job.spec, job.stored.settings.agent
         levels = suite.typical_actions(entry.game[1], spec.env_args) if suite.typical_actions else ()
-        actions = int(min(sum(levels[: spec.max_levels]) or ACTIONS, spec.budgets.limit("max_actions")))
-        window = 0 if suite.questions else settings.get("context_tokens", 200_000)
+        actions, output = sum(levels[: spec.max_levels]) or ACTIONS, OUTPUT_TOKENS
+        if worst and levels and not suite.arc_rules:
+            output = LONG_OUTPUT_TOKENS
+        elif worst:
+            factor = spec.level_action_factor if levels else None
+            actions = math.ceil(factor * actions) if factor else MAX_ACTIONS
         shape = (
-            actions,
+            int(min(actions, spec.budgets.limit("max_actions"))),
             _frame_tokens(json.dumps(job.stored.settings.renderer)),
-            window,
+            output,
+            0 if suite.questions else settings.get("context_tokens", 200_000),
             settings.get("context") != "window",
         )
         if (key := (id(spec.agent), *shape)) not in self._assumed:
-            requests = _requests(*shape)
-            prices = [price(request) for request in requests]
-            self._assumed[key] = sum(r.tokens for r in requests), None if None in prices else sum(filter(None, prices))
-        return "assumed", *self._assumed[key]
+            requests, price = _requests(*shape), cache(spec.make_agent().cost_of)
+            self._assumed[key] = sum(request.tokens for request in requests), _total(list(map(price, requests)))
+        return self._assumed[key]
+
+
+def detectable_differences(jobs: Mapping[Path, Job], entries: Iterable[Entry]) -> list[Detectable]:
+    """For each suite in which conditions are compared on a bounded scale, the least difference that would show."""
+    units: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for entry in (entry for entry in entries if entry.folder in jobs and entry.planned):
+        suite, spec = find_suite(entry.game[0]), jobs[entry.folder].spec
+        own = units[suite.name][entry.planned.condition if entry.planned else ""]
+        if suite.questions and suite.typical_actions:  # Each seed asks other questions.
+            own.update(f"{spec.seed} {n}" for n in range(sum(suite.typical_actions(entry.game[1], spec.env_args))))
+        else:
+            own[entry.game_name] += 1
+    found = []
+    for suite, conditions in ((find_suite(name), each) for name, each in units.items()):
+        if len(conditions) > 1 and bounds_of(suite) == (0, 100):
+            fewest, binary = min(conditions.values(), key=len), suite.is_quiz
+            points = detectable_difference(len(fewest), len(conditions), fewest.total() / len(fewest), binary=binary)
+            found.append(Detectable(suite.name, points, len(fewest), count_comparisons(len(conditions))))
+    return found
+
+
+def _total(costs: Sequence[float | None]) -> float | None:
+    return None if None in costs else sum(filter(None, costs))
 
 
 def _keys(entry: Entry) -> list[Hashable]:
@@ -122,16 +213,16 @@ def _keys(entry: Entry) -> list[Hashable]:
     return [(condition, entry.game), (condition, entry.game[0])]
 
 
-def _requests(actions: int, frame_tokens: int, window: int, cached: bool) -> list[Usage]:
+def _requests(actions: int, frame_tokens: int, output: int, window: int, cached: bool) -> list[Usage]:
     """A run's requests. Its context grows by a turn at a time up to `window`, and then starts afresh or slides."""
     if not window:  # Each question has a fresh context, and shows one frame or two.
-        return [Usage(QUESTION_TOKENS + STATUS_TOKENS + frame_tokens * 3 // 2, OUTPUT_TOKENS)] * actions
+        return [Usage(QUESTION_TOKENS + STATUS_TOKENS + frame_tokens * 3 // 2, output)] * actions
     requests, held = [], 0
     for _ in range(actions):
         sliding = not cached and held >= window
         held = window if sliding else held if held < window else 0
-        new = frame_tokens + STATUS_TOKENS + (OUTPUT_TOKENS if held else PROMPT_TOKENS)
-        requests.append(Usage(held + new, OUTPUT_TOKENS, 0 if sliding else held, 0 if sliding else new))
+        new = frame_tokens + STATUS_TOKENS + (output if held else PROMPT_TOKENS)
+        requests.append(Usage(held + new, output, 0 if sliding else held, 0 if sliding else new))
         held += new
     return requests
 

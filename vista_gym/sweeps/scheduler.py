@@ -62,6 +62,8 @@ class RunState:
     result: Result | None = field(repr=False)
     """The latest result, final or not; `None` if the run has none yet."""
     error: str | None
+    counted_game: str
+    """The name under which it counts as a game, which has the seed in it if each seed is a game."""
 
 
 class Scheduler:
@@ -106,7 +108,8 @@ class Scheduler:
     def estimate(self) -> Estimate:
         """What the jobs have yet to spend."""
         with self._lock:
-            return self._estimator.remaining(self.entries[folder] for folder in self.jobs)
+            entries = [self.entries[folder] for folder in self.jobs]
+            return replace(self._estimator.remaining(entries), worst_cost=self._estimator.worst_cost(entries))
 
     def cap_reached(self) -> Stop | None:
         """Why no more may be spent."""
@@ -309,7 +312,9 @@ class Scheduler:
         error = planned.error or (entry.detail if entry.status == "unreadable" else None)
         status: Status = "done" if entry.settled else "new" if entry.status == "not started" else "unfinished"
         status = "running" if folder in self._running else "failed" if error else status
-        return RunState(spec, folder, planned.game, spec.seed, planned.condition, status, entry.result, error)
+        return RunState(
+            spec, folder, planned.game, spec.seed, planned.condition, status, entry.result, error, entry.game_name
+        )
 
 
 def _cost(entry: Entry) -> float | None:

@@ -1,14 +1,13 @@
-"""Reports over run folders: a terminal table, `results.csv` and `report.html`."""
+"""Reports over run folders: a terminal table, `report.html`, and tables and figures as files."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
 
 from rich.console import Group
@@ -16,11 +15,12 @@ from rich.console import Group
 from vista_agents.storage.files import write_file
 from vista_gym.names import unknown
 from vista_gym.outputs.cache import Cache
-from vista_gym.outputs.reports import plots, words
-from vista_gym.outputs.reports.curves import Figures, draw_figures
-from vista_gym.outputs.reports.figures import RESAMPLES, Section, make_sections
+from vista_gym.outputs.reports import latex, plots, words
+from vista_gym.outputs.reports.csv_tables import write_tables
+from vista_gym.outputs.reports.curves import Curve, find_curves
+from vista_gym.outputs.reports.drawings import name_drawings, write_drawings
+from vista_gym.outputs.reports.figures import GROUPINGS, Section, make_sections
 from vista_gym.outputs.reports.replays import Links, build_pages
-from vista_gym.outputs.reports.results_csv import write_csv
 from vista_gym.outputs.reports.rows import Row, make_rows
 from vista_gym.outputs.reports.terminal import tables
 from vista_gym.outputs.reports.usage import Breakdowns, ConditionUsage, read_breakdowns
@@ -45,7 +45,7 @@ class Report:
     """The figures, for each set of runs that may share a mean."""
     rows: list[Row]
     notices: list[str]
-    _figures: Figures
+    _curves: dict[Section, list[Curve]]
     _breakdowns: Breakdowns
 
     @property
@@ -54,8 +54,9 @@ class Report:
 
     @property
     def figures(self) -> list[Path]:
-        """The SVG file of each curve."""
-        return [self.path.parent / link for drawn in self._figures.values() for link, _ in drawn]
+        """The SVG file of each curve. A PDF file of the same name is beside it."""
+        stems = name_drawings(self._curves)
+        return [self.path.parent / f"{stem}.svg" for subject, stem in stems.items() if isinstance(subject, Curve)]
 
     def table(self) -> Group:
         """The figures and their cautions, for `rich.print`."""
@@ -79,8 +80,8 @@ def report(
 
     Args:
         folders: Run folders or `Run`s, or folders that hold runs.
-        out: The folder for `report.html`, `results.csv` and `replays/`. By default the one given, or with several,
-            `report` in the current folder.
+        out: The folder for `report.html`, the tables, `figures/` and `replays/`. By default the one given, or with
+            several, `report` in the current folder.
         replays: Which replays and comparisons to link to: `all`, `none`, or `some`, which is as many as hold
             20,000 turns.
         usage: Which runs to read in full, for their usage by level and by tool: `all`, `none`, or `some`, which is
@@ -97,10 +98,10 @@ def report(
     with contextlib.closing(Cache(target)) as cache:
         links, faults = build_pages(rows, target, replays, cache)
         made = _make_report(target, rows, notices + faults, read_breakdowns(rows, usage, cache))
-    for link, svg in chain(*made._figures.values()):
-        write_file(target / link, svg.encode(errors="replace"))  # Its settings were blanked when they were stored.
-    write_csv(made.csv_path, rows, links.replays)
-    write_page(made.path, _page(made, links))
+        write_drawings(name_drawings(made._curves), target, cache)
+    write_file(target / latex.FILE, latex.latex_tables(made.sections))
+    files = [*write_tables(target, rows, links.replays, made._breakdowns), latex.FILE]
+    write_page(made.path, _page(made, links, files))
     return made
 
 
@@ -122,7 +123,8 @@ def report_html(source: Report | Source | Iterable[Source], *, usage: str = "som
 
 def _make_report(folder: Path, rows: list[Row], notices: list[str], breakdowns: Breakdowns) -> Report:
     sections = make_sections(rows)
-    return Report(folder / "report.html", sections, rows, notices, draw_figures(sections), breakdowns)
+    curves = {section: find_curves(section) for section in sections}
+    return Report(folder / "report.html", sections, rows, notices, curves, breakdowns)
 
 
 def _check_choice(name: str, choice: str) -> None:
@@ -146,7 +148,7 @@ def _find_rows(paths: list[Path]) -> tuple[list[Row], list[str]]:
     return rows, notices
 
 
-def _page(made: Report, links: Links | None) -> Iterator[str]:
+def _page(made: Report, links: Links | None, files: Sequence[str] = ()) -> Iterator[str]:
     """The page's parts. Without `links`, it stands alone and refers to no other file."""
     rows = made.rows
     results = [row.entry.result for row in rows if row.entry.result]
@@ -158,8 +160,10 @@ def _page(made: Report, links: Links | None) -> Iterator[str]:
         sections=made.sections,
         rows=sorted(rows, key=lambda row: row.entry.settled),
         notices=made.notices,
-        figures=made._figures,
-        has_files=links is not None,
+        curves=made._curves,
+        drawings=name_drawings(made._curves) if links else {},
+        files=files,
+        groupings=GROUPINGS,
         links=links or Links(),
         numbers={condition: number for number, condition in enumerate(conditions)},
         tokens=sum(result.tokens or 0 for result in results),
@@ -169,7 +173,6 @@ def _page(made: Report, links: Links | None) -> Iterator[str]:
         usage_of=lambda summary: ConditionUsage(summary, made._breakdowns),
         search_words=_search_words,
         stack_below=STACK_BELOW,
-        resamples=RESAMPLES,
         version=version("vista-gym"),
         words=words,
         plots=plots,

@@ -1,10 +1,10 @@
-"""The statistics: repeats are averaged within a game, and games are resampled and paired."""
+"""The statistics: repeats are averaged within a game, and conditions are paired by game."""
 
 from __future__ import annotations
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -12,25 +12,16 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vista_gym.names import unknown
 from vista_gym.outputs.conditions import Condition
 from vista_gym.outputs.reports.rows import Pool, Row, count_outcomes, natural
+from vista_gym.outputs.statistics import MAX_PAIRED, Estimate, Scores, count_comparisons, mcnemar_test
+from vista_gym.suites.record import Question
 from vista_gym.suites.registry import find_suite
 
-RESAMPLES = 10_000
-MAX_PAIRED = 16
-"""With more conditions than this, each is compared with the first only."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A figure over games, with its 95% percentile bootstrap interval. One game gives no interval."""
-
-    value: float
-    interval: tuple[float, float] | None
-    games: int
+GROUPINGS = {"kind": "kind of question", "difficulty": "difficulty"}
+"""The fields of a question by which scores are broken down, each with its title."""
 
 
 @dataclass(frozen=True)
@@ -66,21 +57,26 @@ class Summary:
         return game in self.game_scores and (game not in self.runs or any(row.entry.played for row in self.runs[game]))
 
     @cached_property
+    def questions(self) -> list[Question]:
+        return [question for row in self.rows for question in row.questions]
+
+    @property
     def kind_scores(self) -> dict[str, tuple[float, int]]:
         """In a suite of questions: for each kind, the mean score and the number of questions."""
-        kinds: dict[str, set[str]] = defaultdict(set)
-        for question in (question for row in self.rows for question in row.questions):
-            kinds[question.kind] |= {question.name} & self.game_scores.keys()
-        return {
-            kind: (fmean(map(self.game_scores.__getitem__, names)), len(names))
-            for kind, names in kinds.items()
-            if names
-        }
+        return self.scores_by("kind")
+
+    def scores_by(self, field: str) -> dict[Any, tuple[float, int]]:
+        """For each value of one of `GROUPINGS`, the mean score and the number of questions."""
+        groups: dict[Any, dict[str, float]] = defaultdict(dict)
+        for question in self.questions:
+            if question.name in self.game_scores and (value := getattr(question, field)) is not None:
+                groups[value][question.name] = self.game_scores[question.name]
+        return {value: (fmean(scores.values()), len(scores)) for value, scores in groups.items()}
 
     @cached_property
     def outcomes(self) -> dict[str, int | None]:
         """In a suite of questions: the near misses and the questions without an answer, in all runs."""
-        return count_outcomes([question for row in self.rows for question in row.questions])
+        return count_outcomes(self.questions)
 
     @cached_property
     def score_with_near_misses(self) -> float | None:
@@ -102,13 +98,25 @@ class Summary:
 
 @dataclass(frozen=True)
 class Pair:
-    """`second` minus `first`, on the games that both have played."""
+    """`second` minus `first`, on the games that both have played. Its interval and `p` allow for all the pairs."""
 
     first: Summary
     second: Summary
     difference: Estimate | None
     better: int = 0
     worse: int = 0
+    p: float | None = None
+    """In a quiz, of McNemar's exact test on `better` and `worse`."""
+
+    @property
+    def provisional(self) -> bool:
+        return self.first.provisional or self.second.provisional
+
+    @property
+    def is_finding(self) -> bool:
+        """Whether the interval leaves out 0, and rests on no provisional run."""
+        interval = self.difference.interval if self.difference and not self.provisional else None
+        return interval is not None and not interval[0] <= 0 <= interval[1]
 
 
 class Section:
@@ -118,15 +126,17 @@ class Section:
         self.pool, self.rows = pool, rows
         self.suite = find_suite(pool.suite)
         self.games = sorted({row.game for row in rows}, key=natural)
-        self.metric = pool.metric
+        self.has_level_limit = any(row.entry.result and row.entry.result.level_limit for row in rows)
+        self.metric = f"played {pool.metric}" if self.has_level_limit and not pool.by_levels else pool.metric
         self.unit = "question" if self.suite.questions else "game"
-        """What is averaged, resampled and paired."""
-        self._resampled: dict[tuple[float, ...], NDArray[np.float64]] = {}
+        """What is averaged and paired."""
         runs: dict[Condition, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
         for row in rows:
             if row.condition:
                 runs[row.condition][row.game].append(row)
         self.summaries = {condition.label: self._summarise(condition, dict(runs[condition])) for condition in runs}
+        self.scored = [summary for summary in self.summaries.values() if summary.score]
+        self.comparisons = count_comparisons(len(self.scored))
 
     @property
     def game_scores(self) -> list[float]:
@@ -135,7 +145,12 @@ class Section:
     @property
     def kinds(self) -> list[str]:
         """The kinds of question, in a suite of questions."""
-        return list(dict.fromkeys(kind for summary in self.summaries.values() for kind in summary.kind_scores))
+        return self.values_of("kind")
+
+    def values_of(self, field: str) -> list[Any]:
+        """The values that one of `GROUPINGS` takes: numbers in rising order, and names as they were asked."""
+        values = dict.fromkeys(value for summary in self.scored for value in summary.scores_by(field))
+        return sorted(values, key=lambda value: value if isinstance(value, int) else 0)
 
     @property
     def size(self) -> int:
@@ -146,7 +161,7 @@ class Section:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        labels = [label for label, summary in self.summaries.items() if summary.score]
+        labels = [summary.label for summary in self.scored]
         if len(labels) > MAX_PAIRED:
             return [self.compare(labels[0], label) for label in labels[1:]]
         return [self.compare(*pair) for pair in combinations(labels, 2)]
@@ -160,17 +175,16 @@ class Section:
         if not (games := [game for game in a.game_scores if a.has_played(game) and b.has_played(game)]):
             return Pair(a, b, None)
         old, new = (tuple(side.game_scores[game] for game in games) for side in (a, b))
-        value = float(self.suite.aggregate(new) - self.suite.aggregate(old))
-        difference = _estimate(value, self._resample(new) - self._resample(old), len(games))
+        difference = Scores(self.suite, new).minus(Scores(self.suite, old), self.comparisons)
         gains = np.subtract(new, old).round(9)
-        return Pair(a, b, difference, int((gains > 0).sum()), int((gains < 0).sum()))
+        better, worse = int((gains > 0).sum()), int((gains < 0).sum())
+        p = mcnemar_test(better, worse, self.comparisons) if self.suite.is_quiz else None
+        return Pair(a, b, difference, better, worse, p)
 
     def _summarise(self, condition: Condition, runs: Mapping[str, Sequence[Row]]) -> Summary:
         ran = any(row.entry.ran for rows in runs.values() for row in rows)
         game_scores = {} if not ran else _question_scores(runs) if self.suite.questions else self._game_scores(runs)
-        scores, score = tuple(game_scores.values()), None
-        if scores:
-            score = _estimate(float(self.suite.aggregate(scores)), self._resample(scores), len(scores))
+        score = Scores(self.suite, tuple(game_scores.values())).estimate() if game_scores else None
         results = [[row.entry.result for row in rows if row.entry.result] for rows in runs.values()]
         recorded = [[row for row in rows if row.entry.result] for rows in runs.values()]
         return Summary(
@@ -178,7 +192,7 @@ class Section:
             runs,
             game_scores,
             score,
-            won=sum(fmean(bool(row.entry.result and row.entry.result.won) for row in rows) for rows in runs.values()),
+            won=sum(fmean(map(_has_won, rows)) for rows in runs.values()),
             actions=_one_pass(results, lambda result: result.actions) or 0,
             tokens=_one_pass(results, lambda result: result.tokens),
             cost=_one_pass(results, lambda result: result.cost),
@@ -194,12 +208,6 @@ class Section:
                 if raw and task:
                     scores[game] = self.suite.game_score(task.name, raw)
         return scores
-
-    def _resample(self, scores: tuple[float, ...]) -> NDArray[np.float64]:
-        if scores not in self._resampled:
-            blocks = [self.suite.aggregate(np.take(scores, draws)) for draws in _draws(len(scores))]
-            self._resampled[scores] = np.concatenate(blocks)
-        return self._resampled[scores]
 
 
 def make_sections(rows: Iterable[Row]) -> list[Section]:
@@ -218,15 +226,8 @@ def _question_scores(runs: Mapping[str, Sequence[Row]], *, near_miss_is_right: b
     return {name: fmean(repeats[name]) for name in sorted(repeats)}
 
 
-def _draws(games: int) -> Iterator[NDArray[np.int64]]:
-    """The same draws for every condition with this many games, which is what pairs them. They come in blocks."""
-    generator = np.random.default_rng(0)
-    return (generator.integers(games, size=(RESAMPLES // 10, games)) for _ in range(10))
-
-
-def _estimate(value: float, resampled: NDArray[np.float64], games: int) -> Estimate:
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    return Estimate(value, (float(low), float(high)) if games > 1 else None, games)
+def _has_won(row: Row) -> bool:
+    return row.entry.result is not None and row.entry.result.won_played_levels
 
 
 def _one_pass[T](games: Iterable[Sequence[T]], amount: Callable[[T], float | None]) -> float | None:

@@ -11,8 +11,9 @@ from itertools import accumulate
 import numpy as np
 
 from vista_gym.outputs.conditions import Condition
-from vista_gym.outputs.reports.figures import Estimate, Section, Summary
+from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.reports.rows import Row
+from vista_gym.outputs.statistics import Estimate
 from vista_gym.outputs.viewer.axes import Axis
 from vista_gym.runs.records import Result
 
@@ -42,8 +43,8 @@ def clusters(summaries: Sequence[Summary], x: Axis, y: Axis, amount: str) -> lis
     return list(groups.values())
 
 
-def axis_of(estimates: Iterable[Estimate | None]) -> Axis:
-    return Axis.over(end for e in estimates if e for end in (e.value, *(e.interval or ())))
+def axis_of(estimates: Iterable[Estimate | None], *more: float) -> Axis:
+    return Axis.over([*more, *(end for e in estimates if e for end in (e.value, *(e.interval or ())))])
 
 
 def axis_through(values: Sequence[float]) -> Axis:
@@ -52,14 +53,6 @@ def axis_through(values: Sequence[float]) -> Axis:
     return Axis(
         (values[0], values[-1]), log=bool(values[0] >= 1 and ratios.std() / ratios.mean() < steps.std() / steps.mean())
     )
-
-
-def apart(axis: Axis, values: Sequence[float]) -> list[float]:
-    """Those of the rising values that are far enough apart for a label each."""
-    kept = [values[0]]
-    for value in values[1:]:
-        kept += [value] * (axis.at(value) - axis.at(kept[-1]) >= 5)
-    return kept
 
 
 @dataclass(frozen=True)

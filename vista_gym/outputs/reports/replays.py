@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -110,9 +109,8 @@ def _build(page: Page, out: Path, cache: Cache) -> str:
     link = f"{_kind(page)}s/{slug}-{'-'.join(row.key for row in page)}.html"
     path, stamp = out / link, stamp_of(*folders)  # Before reading, since a live run moves on.
     stamp += repr([_renderer_here(folder) for folder in folders])
-    if not (path.is_file() and cache.get(link, stamp) == sha256(path.read_bytes()).hexdigest()):
-        write_page(path, run_page(*folders, report=f"../report.html#run-{page[-1].key}"))
-        cache.put(link, stamp, sha256(path.read_bytes()).hexdigest())
+    back = f"../report.html#run-{page[-1].key}"
+    cache.keep_files([link], stamp, lambda: write_page(path, run_page(*folders, report=back)))
     return link
 
 

@@ -78,9 +78,17 @@ class Row:
             return None  # Its one question was never asked.
         if self.entry.status == "failed" and suite.failed_is_wrong:
             return 0.0
+        if result is not None and self.pool.by_levels:
+            return 100 * min(result.levels_completed / max(result.played_levels, 1), 1)
         if result is not None:
-            return 100 * result.levels_completed / max(result.levels, 1) if self.pool.by_levels else result.score
+            return result.played_score
         return None if suite.sums_rewards else 0.0  # No play earns 0, unless a score may be below that.
+
+    @property
+    def game_seed(self) -> int | None:
+        """The seed that drew the game, where that was given apart or each seed is a game."""
+        given = self.entry.spec.settings.env_args.get("game_seed") if self.entry.spec else None
+        return self.entry.seed if given is None and self.entry.game_name != self.entry.game[1] else given
 
     @cached_property
     def key(self) -> str:

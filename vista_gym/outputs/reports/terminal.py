@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vista_gym.outputs.reports import words
-from vista_gym.outputs.reports.figures import Section, Summary
+from vista_gym.outputs.reports.figures import GROUPINGS, Section, Summary
 from vista_gym.outputs.reports.rows import Row
 from vista_gym.outputs.viewer import formats
 
@@ -34,9 +34,9 @@ def tables(sections: Sequence[Section], rows: Sequence[Row], notices: Sequence[s
 
 def _section(section: Section) -> Iterator[RenderableType]:
     yield _text(f"{section.pool.title}: {formats.count(section.size, section.unit)}", "bold")
-    metric, won = section.metric, section.suite.won_title
+    metric, won = section.metric, [section.suite.won_title] * words.has_wins(section)
     yield _Table(
-        ["condition", metric, "95% interval", f"{section.unit}s", "runs", won, "actions", "tokens", "cost"],
+        ["condition", metric, "95% interval", f"{section.unit}s", "runs", *won, "actions", "tokens", "cost"],
         (
             [
                 summary.label,
@@ -44,7 +44,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
                 words.interval(summary.score),
                 str(words.size(section, summary)),
                 str(len(summary.rows)),
-                words.won(section, summary),
+                *(words.won(section, summary) for _ in won),
                 f"{summary.actions:,.0f}",
                 formats.amount(summary.tokens),
                 formats.dollars(summary.cost),
@@ -53,36 +53,37 @@ def _section(section: Section) -> Iterator[RenderableType]:
         ),
         break_at="actions",
     )
-    if kinds := section.kinds:
-        summaries = [summary for summary in section.summaries.values() if summary.score]
-        yield _Table(
-            ["by kind of question", *kinds],
-            ([s.label, *(_kind_score(s, kind) for kind in kinds)] for s in summaries),
-        )
+    for field, title in GROUPINGS.items():
+        if values := section.values_of(field):
+            rows = ([summary.label, *_scores_by(summary, field, values)] for summary in section.scored)
+            yield _Table([f"by {title}", *map(str, values)], rows)
     for tally in words.tallies(section):
         yield _Table([tally.title, *tally.columns], ([s.label, *cells] for s, cells in tally.rows), "unreadable")
     if pairs := [pair for pair in section.pairs if pair.first is section.pairs[0].first]:
         yield _text(f"Each minus {pairs[0].first.label}, paired by {section.unit}", "bold")
         yield _Table(
-            ["condition", "difference", "95% interval", f"{section.unit}s"],
+            ["condition", "difference", "95% interval", f"{section.unit}s", *["p"] * section.suite.is_quiz],
             (
                 [
                     pair.second.label,
                     formats.figure(pair.difference.value if pair.difference else None, "+")
-                    + words.MARK * (pair.first.provisional or pair.second.provisional),
+                    + words.MARK * pair.provisional,
                     words.interval(pair.difference, "+"),
                     str(pair.difference.games if pair.difference else 0),
+                    *[words.p_value(pair)] * section.suite.is_quiz,
                 ]
                 for pair in pairs
             ),
         )
+    if any(summary.score and summary.score.interval for summary in section.scored):
+        yield _text(words.method(section), "dim")
     yield from (_text(caution, "yellow") for caution in words.cautions(section))
     yield Text()
 
 
-def _kind_score(summary: Summary, kind: str) -> str:
-    score = summary.kind_scores.get(kind)
-    return f"{score[0]:.0f}{words.MARK * summary.provisional}" if score else ""
+def _scores_by(summary: Summary, field: str, values: Sequence[object]) -> list[str]:
+    scores, mark = summary.scores_by(field), words.MARK * summary.provisional
+    return [f"{scores[value][0]:.0f}{mark}" if value in scores else "" for value in values]
 
 
 class _Table:
@@ -118,4 +119,4 @@ class _Table:
 
 def _text(text: str, style: str = "") -> Text:
     """Text from a run folder, with no markup and no control code that a terminal would obey."""
-    return Text("".join(character if character.isprintable() else " " for character in text), style)
+    return Text(formats.printable(text), style)

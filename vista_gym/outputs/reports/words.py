@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from vista_gym.outputs.reports.figures import MAX_PAIRED, Estimate, Section, Summary
+from vista_gym.outputs.reports.figures import Pair, Section, Summary
 from vista_gym.outputs.reports.rows import OUTCOMES, Row
+from vista_gym.outputs.statistics import MAX_PAIRED, MIN_GAMES, Estimate, bounds_of
 from vista_gym.outputs.viewer.formats import count, figure
 
-FEW_GAMES = 5
 MARK = "†"
 NATURAL_ENDS = ("win", "terminated", "truncated", "gave_up")
 
@@ -27,7 +27,27 @@ class Tally(NamedTuple):
 def interval(estimate: Estimate | None, sign: str = "") -> str:
     if estimate is None:
         return ""
-    return " to ".join(figure(end, sign) for end in estimate.interval) if estimate.interval else "none: 1 game"
+    return " to ".join(figure(end, sign) for end in estimate.interval) if estimate.interval else "too little data"
+
+
+def p_value(pair: Pair) -> str:
+    return "" if pair.p is None else "<0.001" if pair.p < 0.001 else f"{pair.p:.3f}"
+
+
+def method(section: Section) -> str:
+    """How the section's intervals were made, and what they generalise over."""
+    unit, is_bounded = section.unit, bounds_of(section.suite) is not None
+    name = "Student's t, which takes scores to be roughly normal"
+    if is_bounded:
+        is_binary = set(section.game_scores) <= {0, 100}
+        name = "exact (Clopper-Pearson)" if is_binary else "Clopper-Pearson, extended to graded scores"
+    repeats = "" if section.suite.questions else ", each scored by the mean of its runs"
+    text = f"95% intervals are {name}. They generalise to other {unit}s drawn like these{repeats}."
+    if section.pairs:
+        text += f" Differences are paired by {unit} ({'MOVER' if is_bounded else 'paired t'})"
+        text += f" and corrected for {section.comparisons} comparisons (Bonferroni)" * (section.comparisons > 1)
+        text += ", as is p (McNemar's exact test)." if section.suite.is_quiz else "."
+    return text
 
 
 def total(text: str, known: float, unknown_runs: int) -> str:
@@ -37,10 +57,13 @@ def total(text: str, known: float, unknown_runs: int) -> str:
     return f"{text} + {count(unknown_runs, 'run')} unknown" if known else "unknown"
 
 
+def has_wins(section: Section) -> bool:
+    """Whether the section's runs can be won."""
+    return not (section.suite.sums_rewards or section.suite.questions)
+
+
 def won(section: Section, summary: Summary) -> str:
-    if section.suite.sums_rewards or section.suite.questions or not any(row.entry.ran for row in summary.rows):
-        return "n/a"
-    if not (games := size(section, summary)):
+    if not (any(row.entry.ran for row in summary.rows) and (games := size(section, summary))):
         return "n/a"
     return f"{100 * summary.won / games:.1f}%" if section.suite.won_as_percent else f"{round(summary.won, 2):g}/{games}"
 
@@ -113,13 +136,14 @@ def cautions(section: Section) -> Iterator[str]:
             yield "Some points just missed, so accuracy measures aim too. Compare views by “% with near” as well."
     elif unknown := sorted({row.game for row in section.rows if row.entry.played and row.score is not None} - scored):
         yield f"Left out of the mean score, as they lack a reference score: {', '.join(unknown)}."
-    if any("max_levels" in dict(summary.condition.settings) for summary in summaries):
-        yield "A run that ends at max_levels is scored on the whole game, so it cannot reach 100."
-    sizes = {summary.score.games for summary in summaries if summary.score}
-    if 1 in sizes:
-        yield "With one game there is no interval over games. Its seeds are repeats, not more games."
-    if any(1 < size < FEW_GAMES for size in sizes):
-        yield f"An interval over fewer than {FEW_GAMES} {section.unit}s is too narrow: read it as a range, not a test."
+    if section.has_level_limit:
+        yield "Under max_levels, scores and wins are over the levels that were set. They are not the official ones."
+    sizes = {s.score.games for s in summaries if s.score and not s.score.interval}
+    if any(size < MIN_GAMES for size in sizes):
+        repeats = " A game's seeds are repeats, not more games." * any(len(s.rows) > len(s.runs) for s in summaries)
+        yield f"Fewer than {MIN_GAMES} {section.unit}s are too little data for an interval.{repeats}"
+    if any(size >= MIN_GAMES for size in sizes):
+        yield "Equal scores on a scale without ends say nothing of their spread, so they have no interval."
     played = {frozenset(s.game_scores if section.suite.questions else s.runs) for s in summaries}
     if len(played - {frozenset()}) > 1:
         yield f"The conditions had different {section.unit}s. Compare them by the paired differences, on shared ones."

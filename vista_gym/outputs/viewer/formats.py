@@ -7,6 +7,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
 
 
+def printable(text: str) -> str:
+    """Text from a run folder on one line, with no control code."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def figure(value: float | None, sign: str = "") -> str:
     return "n/a" if value is None else f"{value:{sign}z,.2f}"
 

@@ -15,6 +15,7 @@ HUMAN_MEDIANS = {
     "game6": 300, "game7": 5950, "game8": 6695, "game9": 4400, "game10": 1160,
 }  # fmt: skip
 """The median human score of each game, as the VISTA paper gives it."""
+LEAST, MOST = 1.0, 10_000.0
 
 
 def _all_games(env_args: EnvArgs) -> list[Game]:
@@ -24,7 +25,7 @@ def _all_games(env_args: EnvArgs) -> list[Game]:
 def _percent_of_human(game: str, scores: Sequence[float]) -> float:
     if game not in HUMAN_MEDIANS:
         raise unknown("AI GameStore game", game, HUMAN_MEDIANS)
-    return min(max(100 * mean_of_repeats(game, scores) / HUMAN_MEDIANS[game], 1.0), 10_000.0)
+    return min(max(100 * mean_of_repeats(game, scores) / HUMAN_MEDIANS[game], LEAST), MOST)
 
 
 def _geometric_mean(scores: ArrayLike) -> NDArray[np.float64]:
@@ -40,6 +41,8 @@ SUITE = Suite(
     typical_actions=lambda game, env_args: [120],
     game_score=_percent_of_human,
     aggregate=_geometric_mean,
+    geometric=True,
+    score_range=(LEAST, MOST),
     baseline="human",
     note="The games ran on a stepped clock, unlike upstream's wall clock, so scores may differ from upstream's.",
 )

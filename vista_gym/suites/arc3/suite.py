@@ -103,6 +103,7 @@ SUITE = Suite(
     sets={"public": lambda env_args: [_public(game, env_args) for game in PUBLIC_GAMES], "folder": _folder},
     typical_actions=lambda game, env_args: PUBLIC_GAMES[game].baseline_actions if game in PUBLIC_GAMES else (),
     find_game=_find_game,
+    score_range=(0, 100),
     baseline="human",
     takes_renderer=True,
     arc_rules=True,

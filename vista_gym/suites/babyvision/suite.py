@@ -30,6 +30,7 @@ SUITE = Suite(
     sets={"babyvision": _items, "babyvision-paper": partial(_items, subtypes=PAPER_SUBTYPES)},
     typical_actions=lambda game, env_args: [1],
     paid_args=["judge"],
+    score_range=(0, 100),
     failed_is_wrong=True,
     won_title="correct",
 )

@@ -19,6 +19,7 @@ SUITE = Suite(
     "progress %",
     envs=[EnvSpec(ID, "vista_gym.suites.gameworld.env:GameWorldEnv")],
     sets={"gameworld": _all_tasks},
+    score_range=(0, 100),
     won_title="success",
     won_as_percent=True,
     note="The tasks ran on a stepped clock, unlike upstream's wall clock, so scores may differ from upstream's.",

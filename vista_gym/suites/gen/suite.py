@@ -38,6 +38,7 @@ SUITE = Suite(
     seeded_games=[RULES],
     typical_actions=lambda game, env_args: [len(level) for level in games.solve(game.removeprefix("gen-"), 0)],
     true_rules=_true_rules,
+    score_range=(0, 100),
     baseline="solver",
     takes_renderer=True,
     arc_rules=True,

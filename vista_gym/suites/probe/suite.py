@@ -29,6 +29,7 @@ SUITE = Suite(
     "accuracy %",
     envs=[EnvSpec(ID, "vista_gym.suites.probe.env:ProbeEnv")],
     typical_actions=lambda game, env_args: [env_args.get("questions", DEFAULT_QUESTIONS)],
+    score_range=(0, 100),
     questions=_questions,
     answer_key=_answer_key,
     takes_renderer=True,

@@ -1,6 +1,15 @@
-// The reader's choices are kept in the history entry, so that Back and a reload show the same rows.
+// The reader's choices are kept in the history entry, so that Back and a reload show the same rows. The filter is also
+// in the address, for a link to it, and in the tab's storage, for the link that leads back from a replay.
 const choices = { filter: "", sort: null, against: {}, off: {}, scroll: 0, ...ifAllowed(() => history.state) };
-const remember = () => ifAllowed(() => history.replaceState(choices, ""));
+const filterIn = (hash) => new URLSearchParams(hash.slice(1)).get("filter");
+const storageKey = `filter ${location.pathname}`;
+const cameBackWith = location.hash.startsWith("#run-") ? ifAllowed(() => sessionStorage.getItem(storageKey)) : null;
+choices.filter = filterIn(location.hash) ?? (choices.filter || cameBackWith || "");
+function remember() {
+  const hash = choices.filter ? `#${new URLSearchParams({ filter: choices.filter })}` : "";
+  ifAllowed(() => history.replaceState(choices, "", hash || (filterIn(location.hash) ? "#" : location.href)));
+  ifAllowed(() => sessionStorage.setItem(storageKey, choices.filter));
+}
 
 all("select.against").forEach((select, number) => {
   const show = () => {
@@ -39,14 +48,14 @@ const runs = [...table.rows].map((row) => {
 
 // A term is a whole word if any run has that word, so `3d` leaves out `3d-lit`. Otherwise it is the start of one.
 function testFor(term) {
-  const seed = term.match(/^seed\s*(\d+)$/)?.[1];
-  if (seed) return ({ row }) => row.dataset.seed === String(Number(seed));
+  const [, field, number] = term.match(/^(seed|condition)\s*(\d+)$/) ?? [];
+  if (field) return ({ row }) => row.dataset[field === "seed" ? "seeds" : field].split(" ").includes(String(Number(number)));
   const hasWord = ({ words }) => words.includes(term);
   return runs.some(hasWord) ? hasWord : ({ starts }) => starts.some((word) => word.startsWith(term));
 }
 
 function filterRuns() {
-  const terms = choices.filter.toLowerCase().match(/seed\s*\d+\b|\S+/g) ?? [];
+  const terms = choices.filter.toLowerCase().match(/(?:seed|condition)\s*\d+\b|\S+/g) ?? [];
   const tests = terms.filter((term) => term !== "/" && term !== "seed").map(testFor);
   for (const run of runs) run.row.hidden = !tests.every((test) => test(run));
   const shown = runs.filter(({ row }) => !row.hidden).length;
@@ -66,7 +75,21 @@ function sortRuns() {
   table.append(...runs.map(({ row }) => row).sort((a, b) => sign * compare(a.cells[column], b.cells[column])));
 }
 
-$("filter").addEventListener("input", () => ((choices.filter = $("filter").value), remember(), filterRuns()));
+function showFiltered(filter) {
+  $("filter").value = choices.filter = filter;
+  remember();
+  filterRuns();
+}
+$("filter").addEventListener("input", () => showFiltered($("filter").value));
+addEventListener("hashchange", () => showFiltered(filterIn(location.hash) ?? choices.filter));
+for (const link of all("a[href^='#filter=']")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    event.stopPropagation();
+    showFiltered(filterIn(link.getAttribute("href")));
+    $("all-runs").scrollIntoView();
+  });
+}
 for (const button of all("#runs th button")) {
   button.addEventListener("click", () => {
     const head = button.parentElement;
@@ -81,4 +104,5 @@ addEventListener("click", ({ target }) => target.closest("a") && ((choices.scrol
 $("filter").value = choices.filter;
 filterRuns();
 sortRuns();
+if (filterIn(location.hash) && !ifAllowed(() => history.state)) $("all-runs").scrollIntoView();
 if (choices.scroll) scroller.scrollTop = choices.scroll;

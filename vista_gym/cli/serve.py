@@ -63,5 +63,5 @@ def command(
         typer.echo(f"Serving {', '.join(server.game_ids)}.\nCtrl-C stops. In your agent's shell:", err=True)
         typer.echo("export " + " ".join(f"{name}={value}" for name, value in client_variables(server.url).items()))
         while True:
-            time.sleep(3600)
+            time.sleep(0.2)  # A signal that reaches another thread is handled only when this one wakes.
     typer.echo(f"Stopped. For the scores: vista-gym report {out}", err=True)

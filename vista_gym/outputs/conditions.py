@@ -219,7 +219,7 @@ def _with_dose(words: dict[str, str], flat: Flat, shown: Sequence[str]) -> dict[
     if flat.get("renderer.name") != '"degrade"' or not own:
         return words
     defaults, names = _defaults_of('"degrade"'), [f"renderer.{name}" for name in NO_DAMAGE["degrade"]]
-    doses = {n: _word(n, flat[n]) for n in names if flat.get(n) != defaults.get(n.removeprefix("renderer."))}
+    doses = {n: _word(n, flat[n]) for n in names if n in flat and flat[n] != defaults.get(n.partition(".")[2])}
     if words.keys() & names or (doses and "renderer.name" not in own):
         return words
     return words | (doses or {"renderer.name": "undamaged"})

@@ -91,10 +91,10 @@ def count_comparisons(conditions: int) -> int:
     return max(conditions - 1 if conditions > MAX_PAIRED else math.comb(conditions, 2), 1)
 
 
-def mcnemar_test(better: int, worse: int, comparisons: int) -> float:
-    """The exact two-sided p, from the answers on which two conditions differ, times the number of comparisons.
+def sign_test(better: int, worse: int, comparisons: int) -> float:
+    """The exact two-sided p, times the number of comparisons. On right and wrong answers, it is McNemar's.
 
-    >>> round(mcnemar_test(9, 1, comparisons=1), 4)
+    >>> round(sign_test(9, 1, comparisons=1), 4)
     0.0215
     """
     from scipy.special import bdtr
@@ -107,7 +107,7 @@ def detectable_difference(games: int, conditions: int, repeats: float = 1, *, bi
 
     Scores that are `binary` are taken as independent. Others vary by `GAME_DEVIATION` and `GAME_CORRELATION`.
     """
-    from scipy.special import ndtri
+    from scipy.special import stdtrit
 
     shared, own = (0.0, 1.0) if binary else (GAME_CORRELATION, (1 - GAME_CORRELATION) / repeats)
     alpha, correlation = ALPHA / count_comparisons(conditions), shared / (shared + own)
@@ -117,7 +117,7 @@ def detectable_difference(games: int, conditions: int, repeats: float = 1, *, bi
         sides = (_Moments(50 + sign * difference / 2, variance * (1 - 1 / games), games) for sign in (1, -1))
         higher, lower = (_beta_margins(side, (0, 100), alpha) for side in sides)
         error = math.sqrt(2 * (1 - correlation) * variance / games)
-        if difference - _mover(higher, lower, _shrunk(correlation, games))[0] >= ndtri(POWER) * error:
+        if difference - _mover(higher, lower, _shrunk(correlation, games))[0] >= stdtrit(games - 1, POWER) * error:
             return float(difference)
     return None
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.model_server import ModelServer, Say
+from vista_gym.cli.sweep import show_plan
 
 WALKER = 'games = "gen-slide"\nrenderers = "grid"\nagents = "lab_agents:Walker"\nmax_actions = 10\n'
 PRICES = {"input": 1, "output": 2, "cache_read": 0.1}
@@ -21,7 +22,7 @@ def test_the_first_estimate_follows_the_plan(sweep):
     assert estimate(sweep, 'games = "ls20"\nmax_run_cost = 0.5').cost == pytest.approx(0.5)
     pilot = estimate(sweep, 'games = "ls20"\nmax_levels = 1')
     assert pilot.cost < whole.cost / 50
-    assert pilot == estimate(sweep, 'games = "ls20"\nmax_actions = 22')  # The human baseline of level 1.
+    assert pilot.cost == estimate(sweep, 'games = "ls20"\nmax_actions = 22').cost  # The human baseline of level 1.
     views = [estimate(sweep, f'games = "ls20"\nmax_levels = 1\nrenderers = "{v}"') for v in ("image", "text", "both")]
     assert views[0].tokens < views[1].tokens < views[2].tokens
 
@@ -68,3 +69,27 @@ def test_a_pilot_ends_after_its_levels_as_a_condition_of_its_own(sweep):
     assert len(whole.report.sections[0].summaries) == 2
     with pytest.raises(ValueError, match="no levels"):
         sweep('games = "CartPole-v1"\nagents = "random"\nmax_levels = 1')
+
+
+def test_the_worst_case_is_a_model_that_uses_its_whole_budget(sweep):
+    pilot = estimate(sweep, 'games = "ls20"\nmax_levels = 1\nmax_actions = 300')
+    assert pilot.worst_cost == estimate(sweep, 'games = "ls20"\nmax_actions = 300').cost > 10 * pilot.cost
+    assert estimate(sweep, 'games = "ls20"\nmax_levels = 1\nmax_run_cost = 2').worst_cost == pytest.approx(2)
+    probe = sweep('games = "probe"', dry_run=True, settings=MODEL)
+    assert probe.estimate.worst_cost > 5 * probe.estimate.cost
+    assert probe.forecast()[-1].startswith(f"Worst case: ${probe.estimate.worst_cost:.2f}")
+
+
+def test_a_dry_run_counts_generated_games_and_says_what_they_can_detect(sweep, capsys):
+    def plan(games, more=""):
+        return sweep(f'games = [{games}]\nagents = ["random", "explorer"]\n{more}', dry_run=True)
+
+    show_plan(ten := plan('{name = "rules-test", count = 10}'))
+    assert "games (10): gen-rules (10 seeds)" in (printed := capsys.readouterr().out)
+    assert f"10 games and 1 comparison, the smallest detectable difference is {ten.detectable[0].points:g}" in printed
+    (by_seeds,) = plan('"gen-rules"', f"seeds = {list(range(40))}").detectable
+    assert by_seeds.games == 40 and by_seeds.points < ten.detectable[0].points
+    (repeats,) = plan('"gen-slide"', "seeds = [0, 1, 2, 3]").detectable
+    assert (repeats.games, repeats.points) == (1, None) and "no difference can be detected" in str(repeats)
+    assert plan('{name = "probe", questions = 30}', "seeds = [0, 1]").detectable[0].games == 60
+    assert plan('"CartPole-v1"').detectable == ()

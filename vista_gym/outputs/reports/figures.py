@@ -16,7 +16,7 @@ import numpy as np
 from vista_gym.names import unknown
 from vista_gym.outputs.conditions import Condition
 from vista_gym.outputs.reports.rows import Pool, Row, count_outcomes, natural
-from vista_gym.outputs.statistics import MAX_PAIRED, Estimate, Scores, count_comparisons, mcnemar_test
+from vista_gym.outputs.statistics import MAX_PAIRED, Estimate, Scores, count_comparisons, sign_test
 from vista_gym.suites.record import Question
 from vista_gym.suites.registry import find_suite
 
@@ -106,7 +106,7 @@ class Pair:
     better: int = 0
     worse: int = 0
     p: float | None = None
-    """In a quiz, of McNemar's exact test on `better` and `worse`."""
+    """Of the exact sign test on `better` and `worse`."""
 
     @property
     def provisional(self) -> bool:
@@ -178,8 +178,7 @@ class Section:
         difference = Scores(self.suite, new).minus(Scores(self.suite, old), self.comparisons)
         gains = np.subtract(new, old).round(9)
         better, worse = int((gains > 0).sum()), int((gains < 0).sum())
-        p = mcnemar_test(better, worse, self.comparisons) if self.suite.is_quiz else None
-        return Pair(a, b, difference, better, worse, p)
+        return Pair(a, b, difference, better, worse, sign_test(better, worse, self.comparisons))
 
     def _summarise(self, condition: Condition, runs: Mapping[str, Sequence[Row]]) -> Summary:
         ran = any(row.entry.ran for rows in runs.values() for row in rows)

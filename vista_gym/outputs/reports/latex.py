@@ -26,7 +26,7 @@ def latex_tables(sections: Sequence[Section]) -> str:
 def _table(section: Section) -> Iterator[str]:
     first, *others = section.scored
     titles = ["Condition", f"{section.unit.title()}s", f"{section.metric} [95% interval]"]
-    titles += ["Difference [95% interval]", *["p"] * section.suite.is_quiz] * bool(others)
+    titles += ["Difference [95% interval]", "p"] * bool(others)
     against = f" Differences are from {first.label}." * bool(others)
     caption = " ".join([f"{section.pool.title}.{against}", words.method(section), *words.cautions(section)])
     yield from (r"\begin{table}", r"\centering\small", rf"\caption{{{_text(caption)}}}", r"\smallskip")
@@ -35,8 +35,7 @@ def _table(section: Section) -> Iterator[str]:
         cells = [_text(summary.label), str(words.size(section, summary)), _figure(summary.score, summary.provisional)]
         if summary is not first:
             pair = section.compare(first.label, summary.label)
-            cells += [_figure(pair.difference, pair.provisional, "+")]
-            cells += [_text(words.p_value(pair))] * section.suite.is_quiz
+            cells += [_figure(pair.difference, pair.provisional, "+"), _text(words.p_value(pair))]
         yield _row(cells)
     yield from (r"\bottomrule", r"\end{tabular}", r"\end{table}")
 

@@ -62,7 +62,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
     if pairs := [pair for pair in section.pairs if pair.first is section.pairs[0].first]:
         yield _text(f"Each minus {pairs[0].first.label}, paired by {section.unit}", "bold")
         yield _Table(
-            ["condition", "difference", "95% interval", f"{section.unit}s", *["p"] * section.suite.is_quiz],
+            ["condition", "difference", "95% interval", f"{section.unit}s", "p"],
             (
                 [
                     pair.second.label,
@@ -70,7 +70,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
                     + words.MARK * pair.provisional,
                     words.interval(pair.difference, "+"),
                     str(pair.difference.games if pair.difference else 0),
-                    *[words.p_value(pair)] * section.suite.is_quiz,
+                    words.p_value(pair),
                 ]
                 for pair in pairs
             ),

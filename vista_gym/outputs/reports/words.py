@@ -44,9 +44,10 @@ def method(section: Section) -> str:
     repeats = "" if section.suite.questions else ", each scored by the mean of its runs"
     text = f"95% intervals are {name}. They generalise to other {unit}s drawn like these{repeats}."
     if section.pairs:
-        text += f" Differences are paired by {unit} ({'MOVER' if is_bounded else 'paired t'})"
-        text += f" and corrected for {section.comparisons} comparisons (Bonferroni)" * (section.comparisons > 1)
-        text += ", as is p (McNemar's exact test)." if section.suite.is_quiz else "."
+        text += f" Differences are paired by {unit} ({'MOVER' if is_bounded else 'paired t'}), and p is the exact sign "
+        text += f"test of whether one side wins more {unit}s."
+    if section.comparisons > 1:
+        text += f" Both are corrected for {section.comparisons} comparisons (Bonferroni)."
     return text
 
 

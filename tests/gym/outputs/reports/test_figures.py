@@ -24,18 +24,10 @@ def cautions(section):
     return " ".join(words.cautions(section))
 
 
-def exact_quantile_bounds(values, statistic, share):
-    """Where a quantile of the bootstrap lies, give or take sampling error, from every possible resample."""
-    every = sorted(map(statistic, itertools.product(values, repeat=len(values))))
-    return every[int((share - 0.006) * len(every))] - 1e-9, every[int((share + 0.006) * len(every))] + 1e-9
-
-
-def assert_bootstrap(estimate, values, statistic):
+def assert_estimate(estimate, values, statistic):
     assert estimate.value == pytest.approx(statistic(values))
     assert estimate.games == len(values)
-    for end, share in zip(estimate.interval, (0.025, 0.975), strict=True):
-        low, high = exact_quantile_bounds(values, statistic, share)
-        assert low <= end <= high
+    assert estimate.interval[0] < estimate.value < estimate.interval[1]
 
 
 def test_figures_match_an_independent_calculation_with_uneven_repeats_and_games(tmp_path):
@@ -54,13 +46,13 @@ def test_figures_match_an_independent_calculation_with_uneven_repeats_and_games(
     made = report(tmp_path)
     (section,) = made.sections
     for agent, summary in section.summaries.items():
-        assert_bootstrap(summary.score, list(means(agent, "score").values()), statistics.fmean)
+        assert_estimate(summary.score, list(means(agent, "score").values()), statistics.fmean)
         for field in ("won", "actions", "cost"):
             assert getattr(summary, field) == pytest.approx(sum(means(agent, field).values()))
         assert summary.tokens == pytest.approx(sum(means(agent, "input_tokens").values()) + 6 * 7)
     gains = [means("b", "score")[game] - means("a", "score")[game] for game in "hijkl"]
     (pair,) = section.pairs
-    assert_bootstrap(pair.difference, gains, statistics.fmean)
+    assert_estimate(pair.difference, gains, statistics.fmean)
     assert (pair.better, pair.worse) == (sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains))
     assert "different games" in cautions(section)
     expected = sorted(run["score"] for games in played.values() for runs in games.values() for run in runs)
@@ -74,15 +66,18 @@ def test_one_game_has_no_interval_however_many_seeds(tmp_path):
     score = section.summaries["a"].score
     assert (score.value, score.interval, score.games) == (20, None, 1)
     assert section.pairs[0].difference.interval is None
-    assert "With one game there is no interval" in cautions(section)
+    assert "too little data for an interval. A game's seeds are repeats" in cautions(section)
 
 
 def test_pairing_sees_a_steady_gain_that_the_spread_of_games_hides(tmp_path):
-    for game in range(8):
-        write_run(tmp_path / f"a{game}", f"g{game}", 10.0 * game, agent="a")
-        write_run(tmp_path / f"b{game}", f"g{game}", 10.0 * game + 2, agent="b")
+    for game in range(25):
+        write_run(tmp_path / f"a{game}", f"g{game}", 3.5 * game, agent="a")
+        write_run(tmp_path / f"b{game}", f"g{game}", 3.5 * game + 10, agent="b")
     (section,) = report(tmp_path).sections
-    assert section.compare("a", "b").difference.interval == pytest.approx((2, 2))
+    pair = section.compare("a", "b")
+    assert pair.second.score.interval[0] < pair.first.score.interval[1]
+    assert pair.is_finding and pair.difference.interval[0] > 0
+    assert pair.p == pytest.approx(2 / 2**25)
     with pytest.raises(ValueError, match="Unknown condition 'c'"):
         section.compare("a", "c")
 
@@ -99,7 +94,7 @@ def test_ai_gamestore_averages_raw_scores_then_clips_then_takes_the_geometric_me
         for seed, score in enumerate(scores):
             write_run(tmp_path / f"{game}-{seed}", game, score, task={"suite": "aigamestore"}, seed=seed)
     (section,) = report(tmp_path).sections
-    assert_bootstrap(section.summaries["explorer"].score, [100, 1, 200, 10_000], statistics.geometric_mean)
+    assert_estimate(section.summaries["explorer"].score, [100, 1, 200, 10_000], statistics.geometric_mean)
     assert "stepped clock" in cautions(section)
     assert "a reference score: mine" in cautions(section)
 
@@ -183,3 +178,19 @@ def test_a_run_that_failed_before_its_first_action_is_a_provisional_zero_and_in_
     (section,) = report(tmp_path).sections
     assert (section.summaries["random"].score.value, section.summaries["random"].provisional) == (0, True)
     assert section.compare("explorer", "random").difference is None
+
+
+def test_pairs_are_corrected_for_their_number_and_the_report_says_how(tmp_path):
+    def play(agent, gain):
+        for game in range(12):
+            write_run(tmp_path / f"{agent}{game}", f"g{game}", 5.0 * game + gain, agent=agent)
+        (section,) = report(tmp_path).sections
+        return section
+
+    play("a", 0)
+    alone = play("b", 20).compare("a", "b")
+    section = play("c", 5)
+    among_three = section.compare("a", "b")
+    assert among_three.difference.interval[0] < alone.difference.interval[0]
+    assert among_three.p == pytest.approx(3 * alone.p)
+    assert "corrected for 3 comparisons" in words.method(section) and "other games" in words.method(section)

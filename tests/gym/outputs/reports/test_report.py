@@ -178,10 +178,10 @@ def test_a_damaged_memory_costs_its_replay_and_not_the_report(tmp_path):
 @pytest.mark.parametrize("width", [50, 80, 100])
 def test_a_narrow_terminal_never_cuts_a_figure_short(tmp_path, width):
     spent = {"actions": 12_345, "input_tokens": 383_000_000, "cost": 1234.56}
-    for game, score in (("a", 100.0), ("b", 50.0)):
+    for game, score in (("a", 100.0), ("b", 100.0), ("c", 100.0)):
         write_run(tmp_path / game, game, score, agent="some.long.package:AndItsAgent", result=spent)
     text = printed(report(tmp_path, replays="none"), width)
-    assert all(figure in text for figure in ("75.00", "50.00 to 100.00", "24,690", "766.0M", "$2,469.12"))
+    assert all(figure in text for figure in ("29.24 to 100.00", "37,035", "1.15B", "$3,703.68"))
 
 
 def test_bad_arguments_are_named(tmp_path):
@@ -201,5 +201,5 @@ def test_the_command_prints_the_table_and_writes_both_files(tmp_path, monkeypatc
     write_run(tmp_path / "a", score=12.5, agent="one")
     write_run(tmp_path / "b", score=20.0, agent="two")
     done = CliRunner().invoke(build_app(), ["report", "a", "b", "--replays", "none"], catch_exceptions=False)
-    assert re.search(r"(?s)Each minus one.*two +\+7\.50 +none: 1 game", done.output)
+    assert re.search(r"(?s)Each minus one.*two +\+7\.50 +too little data", done.output)
     assert sorted(path.name for path in (tmp_path / "report").iterdir()) == ["report.html", "results.csv"]

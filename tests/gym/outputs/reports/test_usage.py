@@ -134,7 +134,7 @@ def test_the_terminal_has_each_condition_against_the_first_within_80_columns(tmp
     console = Console(file=io.StringIO(), width=200)
     console.print(report(tmp_path, replays="none").table())
     assert max(map(len, console.file.getvalue().splitlines())) <= 80
-    assert re.findall(r"(\+\d+)\.00 +\+", console.file.getvalue()) == ["+10", "+20", "+30"]
+    assert re.findall(r"(\+\d+)\.00 +too", console.file.getvalue()) == ["+10", "+20", "+30"]
 
 
 def test_a_page_as_a_string_writes_nothing(tmp_path):

@@ -92,9 +92,9 @@ def progress_plots(section: Section) -> list[Progress]:
 
 
 def _progress(game: str, runs: Sequence[tuple[Row, Result]], log: bool) -> Progress:
-    baselines = dict.fromkeys(result.baseline_actions for _, result in runs if result.baseline_actions)
+    baselines = dict.fromkeys(r.baseline_actions[: r.level_limit] for _, r in runs if r.baseline_actions)
     longest = max(2, *map(sum, baselines), *(result.actions for _, result in runs))
-    levels = max(1, *(result.levels for _, result in runs))
+    levels = max(1, *(result.played_levels for _, result in runs))
     powers = range(math.ceil(math.log10(longest)) + 1)
     axis = Axis(tuple(10.0**power for power in powers), log=True) if log else Axis.over([longest])
     lines = [(row, _line(r.level_actions[: r.levels_completed], r.actions, axis, levels)) for row, r in runs]

@@ -126,3 +126,20 @@ def test_a_run_that_has_stopped_gets_its_ordinary_page_and_mistakes_are_named(tm
     monkeypatch.setattr(follow, "START_SECONDS", 0)
     with pytest.raises(FileNotFoundError, match="is not a run folder"):
         view(tmp_path / "typo")
+
+
+@firefox_is_slow
+def test_a_reload_keeps_following_or_keeps_the_readers_place(page, tmp_path):
+    with followed(tmp_path / "run") as (player, _, url):
+        visit(page, url)
+        take(player, 2)
+        page.wait_for_function("() => location.hash.startsWith('#turn=2')")
+        page.reload()
+        page.wait_for_selector("#loading", state="hidden")
+        assert page.is_checked("#newest")
+        page.click("#back")
+        page.wait_for_function("() => location.hash.startsWith('#turn=1')")
+        page.reload()
+        page.wait_for_selector("#turn-label >> text=Turn 1 of 2")
+        assert not page.is_checked("#newest")
+        visit(page, "about:blank")

@@ -324,3 +324,30 @@ def test_the_pages_work_as_strings_in_a_sandboxed_frame(page, study, talk, tmp_p
     frame.locator("#runs th >> text=score").click()
     assert frame.locator("#matches").inner_text() == "1 of 3 runs"
     assert frame.locator("a:not([href^='#']), img, b").count() == 0
+
+
+def test_back_returns_to_the_words_as_the_reader_left_them(page, talk):
+    open_replay(page, talk, 1)
+    page.click("#cards summary")
+    page.locator(".view").scroll_into_view_if_needed()
+    top = scrolled(page, "#story")
+    page.click(".view")
+    reach(page, 0, 0)
+    go_back(page)
+    page.wait_for_selector("#turn-label >> text=Turn 1 of")
+    assert scrolled(page, "#story") == top > 0
+    assert page.locator("#cards details[open]").count() == 1
+
+
+def test_arrow_keys_move_the_slider_that_has_the_focus(page, story):
+    open_replay(page, story.folder, 1, 1)
+    ends = [turn.frame_count - 1 for turn in story.turns]
+    for slider, key, turn, frame in [
+        ("#frame", "ArrowRight", 1, 2), ("#frame", "ArrowLeft", 1, 1), ("#frame", "Home", 1, 0),
+        ("#turn", "ArrowUp", 2, ends[2]), ("#turn", "ArrowLeft", 1, ends[1]), ("#frame", "]", 2, ends[2]),
+        (None, "Shift+ArrowRight", len(ends) - 1, ends[-1]),
+    ]:  # fmt: skip
+        if slider:
+            page.focus(slider)
+        page.keyboard.press(key)
+        reach(page, turn, frame)

@@ -88,17 +88,24 @@ function makeStory(side, jumpTo) {
     part("well").scrollIntoView({ block: "nearest" }); // On a narrow screen, the frame is above the words.
   };
   let drawn = {};
+  // Back returns to a turn's words as the reader left them.
+  const left = new Map();
+  let goesBack = false;
+  addEventListener("popstate", () => (goesBack = true));
 
-  async function prepareTurn(run, turn) {
+  async function prepareTurn(run, turn, earlier) {
     const [before, own, notes] = await Promise.all([run.cardsAt(turn - 1), run.cardsAt(turn), part("notes") && drawNotes(run, turn)]);
     const said = before.findLast((card) => card.kind === "model" && card.text);
     const next = run.turns[turn + 1];
     const listed = next && !own.some((card) => card.kind === "play") ? [...own, { kind: "play", title: "Next action", text: next.action }] : own;
     // A turn that is drawn again, as in a run that is followed, keeps the cards that the reader may have opened.
-    const kept = drawn.turn === turn ? drawn.items : [];
-    const isKept = (card, i) => kept[i] && JSON.stringify(card) === JSON.stringify(drawn.listed[i]);
+    const kept = earlier?.items ?? [];
+    const isKept = (card, i) => kept[i] && JSON.stringify(card) === JSON.stringify(earlier.listed[i]);
     const items = await Promise.all(listed.map((card, i) => (isKept(card, i) ? kept[i] : drawCard(run, card, goTo))));
     return () => {
+      const top = part("story").scrollTop;
+      if (top || part("cards").querySelector("[open]")) left.set(drawn.turn, { ...drawn, top });
+      else left.delete(drawn.turn);
       part("action").textContent = run.turns[turn].action;
       part("words").textContent = run.turns[turn].words ?? "";
       part("expectation").hidden = !said;
@@ -106,13 +113,15 @@ function makeStory(side, jumpTo) {
       part("expected").textContent = said?.text ?? "";
       part("cards").replaceChildren(...items);
       part("notes")?.replaceChildren(...notes);
-      if (drawn.turn !== turn) part("story").scrollTop = 0;
+      if (drawn.turn !== turn) part("story").scrollTop = earlier?.top ?? 0;
       drawn = { run, turn, listed, items };
     };
   }
 
   async function prepare(run, turn, frame) {
-    const drawTurn = drawn.run === run && drawn.turn === turn ? null : await prepareTurn(run, turn);
+    const earlier = drawn.turn === turn ? drawn : goesBack ? left.get(turn) : null;
+    goesBack = false;
+    const drawTurn = drawn.run === run && drawn.turn === turn ? null : await prepareTurn(run, turn, earlier);
     return () => {
       drawTurn?.();
       part("status").replaceChildren(...statusOf(run, turn, frame));

@@ -1,6 +1,8 @@
 // While the run is being played, each newer page's data and figures take the place of these.
 const newest = $("newest");
-newest.checked = !wasLinked;
+// The address always names a place, so a page that was following leaves word of that for its reload.
+newest.checked = !wasLinked || ifAllowed(() => sessionStorage.getItem("following")) === location.href;
+addEventListener("pagehide", () => ifAllowed(() => sessionStorage.setItem("following", newest.checked ? location.href : "")));
 // Whoever moves, or begins to read, stays where they are.
 player.onMove = () => (newest.checked = false);
 for (const pane of all("main .pane")) for (const kind of ["pointerdown", "wheel"]) pane.addEventListener(kind, player.onMove, { passive: true });

@@ -29,7 +29,8 @@ function makePlayer(course) {
     const { at, frame } = to;
     await course.draw(to);
     const most = course.lastFrame(at);
-    Object.assign($("frame"), { max: most, value: frame, disabled: !most });
+    if (!most) $("frame").blur(); // A disabled slider would swallow every key.
+    if (to === place) Object.assign($("frame"), { max: most, value: frame, disabled: !most });
     $("frame-label").textContent = most ? `frame ${frame} (0 to ${most})` : "one frame";
     if (to === place) $("turn").value = at;
     document.body.dataset.at = `${at}.${frame}`;
@@ -126,10 +127,11 @@ function makePlayer(course) {
 }
 
 // Whether the focused element has a use of its own for the key, as a list or a pane with more to scroll to has.
-function keepsKey({ target, key }) {
+function keepsKey({ target, key, shiftKey }) {
   if (target.matches("select") || (key === " " && target.matches("button, summary, [type=checkbox]"))) return true;
   const down = ["ArrowUp", "ArrowDown", "Home", "End", " "].includes(key);
   const across = ["ArrowLeft", "ArrowRight"].includes(key);
+  if (target.matches("[type=range]")) return (down || across) && key !== " " && !shiftKey;
   if (down && target.closest(".usage")) return true; // It lies below the player, so these scroll the page.
   for (let pane = target.closest(".pane"); pane; pane = pane.parentElement.closest(".pane")) {
     if ((down && pane.scrollHeight > pane.clientHeight) || (across && pane.scrollWidth > pane.clientWidth)) return true;

@@ -119,6 +119,41 @@ def canvas(page, selector="#canvas"):
     return pixels(base64.b64decode(page.eval_on_selector(selector, "c => c.toDataURL()").partition(",")[2]))
 
 
+FAINT_TEXT = """() => {
+  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const luminance = (layers) => {
+    for (const [colour, opacity] of layers)
+      Object.assign(pen, { fillStyle: colour, globalAlpha: opacity }).fillRect(0, 0, 1, 1);
+    const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((value) => linear(value / 255));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  return [...document.body.querySelectorAll("*")].flatMap((node) => {
+    const text = node.placeholder || [...node.childNodes].find((own) => own.nodeType === 3 && own.data.trim())?.data;
+    if (!text || !node.checkVisibility()) return [];
+    const styles = [];
+    for (let each = node; each; each = each.parentElement) styles.unshift(getComputedStyle(each));
+    const own = getComputedStyle(node, node.placeholder ? "::placeholder" : null);
+    const behind = styles.map((style) => [style.backgroundColor, 1]);
+    const opacity = styles.reduce((product, style) => product * style.opacity, 1);
+    const ink = [node instanceof SVGElement ? own.fill : own.color, opacity];
+    const [back, front] = [luminance(behind), luminance([...behind, ink])];
+    const ratio = Math.max(back / front, front / back);
+    return ratio < 4.5 ? [`${ratio.toFixed(2)} ${node.getAttribute("class")}: ${text.slice(0, 30)}`] : [];
+  });
+}"""
+
+
+def faint_text(page):
+    """The visible text whose contrast is under 4.5:1 in either theme, each with its ratio."""
+    found = []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        found += [f"{scheme} {text}" for text in page.evaluate(FAINT_TEXT)]
+    page.emulate_media(color_scheme="null")
+    return found
+
+
 def visit(page, address):
     """Load a page afresh, even if only its `#` part is new."""
     page.goto("about:blank")

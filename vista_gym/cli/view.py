@@ -11,8 +11,9 @@ from vista_gym.cli.options import parse_renderer
 
 def command(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
-    other: Annotated[
-        Path | None, typer.Argument(metavar="OTHER", help="Another run of that game, to show beside it.")
+    others: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="OTHER", help="Another run of that game, to show beside it. The probe takes several."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The page to write; RUN/replay.html or RUN/comparison.html by default.")
@@ -27,7 +28,7 @@ def command(
     from vista_gym.outputs.viewer import view
     from vista_gym.outputs.viewer.follow import has_result
 
-    if follow and other is not None:
+    if follow and others:
         raise ValueError("--follow takes one run. Follow each in a command of its own, or compare them without it.")
     if follow and has_result(run.expanduser()):
         typer.echo("The run has stopped, so there is nothing to follow.")
@@ -37,8 +38,8 @@ def command(
             typer.echo(f"The run has stopped. To keep its replay: vista-gym view {run}")
             return
         browser = False
-    page = view(run, out, parse_renderer(renderer), beside=other)
-    typer.echo(f"The {'replay' if other is None else 'comparison'} is {page}")
+    page = view(run, out, parse_renderer(renderer), beside=others)
+    typer.echo(f"The {'comparison' if others else 'replay'} is {page}")
     if browser:
         typer.launch(page.resolve().as_uri())
 

@@ -57,8 +57,6 @@ def comparison_page(
 ) -> Iterator[str]:
     """The page's parts. `report` is as for `replay_page`."""
     runs = first, second
-    if first.folder.resolve() == second.folder.resolve():
-        raise ValueError(f"Both runs are {first.folder}. Give two runs of one game, or one run for its replay.")
     if len({(run.task.suite, game_name(run)) for run in runs}) > 1:
         raise ValueError(
             f"Only runs of one game can be lined up, but {first.folder} is of {game_name(first)} and {second.folder} "
@@ -72,7 +70,7 @@ def comparison_page(
         "comparison.html",
         (*SCRIPTS, "comparison.js"),
         sides=sides,
-        names=_names(first, second),
+        names=run_names(first, second),
         levels=levels,
         step_of=partial(_step_of, levels),
         shared_actions=shared_turns - 1,
@@ -106,11 +104,11 @@ def _first_different_frame(first: RunFolder, second: RunFolder, turns: int) -> i
     return next(filter(differs, range(turns)), None)
 
 
-def _names(*runs: RunFolder) -> list[str]:
+def run_names(*runs: RunFolder) -> list[str]:
     """What tells the runs apart: their conditions' labels, else their seeds, else their folders."""
     conditions = assign_conditions([Entry(run.folder, "unfinished", manifest=run.manifest) for run in runs])
     labels = [condition.label if condition else "" for condition in conditions]
     folders = [run.folder.resolve() for run in runs]
     paths = ["/".join(folder.parts[-2:]) for folder in folders]
     choices = labels, [f"seed {run.settings.seed}" for run in runs], [folder.name for folder in folders], paths
-    return next((names for names in choices if len(set(names)) > 1), list(map(str, folders)))
+    return next((names for names in choices if len(set(names)) == len(runs)), list(map(str, folders)))

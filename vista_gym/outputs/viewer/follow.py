@@ -20,8 +20,10 @@ from typing import Any, NamedTuple
 
 from vista_gym.memory.store import MANIFEST
 from vista_gym.outputs.cache import stamp_of
+from vista_gym.outputs.viewer.frames import StillCache
 from vista_gym.outputs.viewer.packing import replay_page
 from vista_gym.outputs.viewer.pages import page_text
+from vista_gym.outputs.viewer.questions import has_questions, questions_page
 from vista_gym.runs.folder import RECORD_FILES, RESULT, WAL, RunFolder
 
 POLL_SECONDS = 0.25
@@ -57,6 +59,7 @@ class LiveReplay:
         self._waiting = 0
         self._was_held = False
         self._stamp, self._stamped_at = "", time.monotonic()
+        self._stills = StillCache()
         self._page = self._first_page()
         self._path = f"/{secrets.token_urlsafe(16)}"
         self._server = _Server(self)
@@ -68,10 +71,11 @@ class LiveReplay:
         try:
             rested_at = 0.0
             while not self._has_stopped():
-                if self._waiting and self._stamp != self._page.version and time.monotonic() >= rested_at:
+                is_stale = self._stills.is_behind or self._stamp != self._page.version.partition("+")[0]
+                if self._waiting and is_stale and time.monotonic() >= rested_at:
                     began = time.process_time()
                     with contextlib.suppress(_Moved):
-                        self._publish(self._build(self._stamp))
+                        self._publish(self._build(f"{self._stamp}+{time.monotonic_ns()}"))
                     rested_at = time.monotonic() + REST_FACTOR * (time.process_time() - began)
                 time.sleep(POLL_SECONDS)
             self._publish(self._settled_page(""))
@@ -130,7 +134,11 @@ class LiveReplay:
 
     def _build(self, version: str) -> _Page:
         with _copy_of(self._folder) as run:
-            return _Page(version, page_text(replay_page(run, self._renderer, live=version)).encode())
+            if has_questions(run):
+                parts = questions_page([run], self._renderer, live=version, cache=self._stills)
+            else:
+                parts = replay_page(run, self._renderer, live=version, cache=self._stills)
+            return _Page(version, page_text(parts).encode())
 
 
 def has_result(folder: Path) -> bool:

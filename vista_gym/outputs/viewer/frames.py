@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import time
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from statistics import fmean
 from typing import Any
@@ -31,6 +32,20 @@ from vista_renderers.three_d.tables import SHADED
 BLOCK = 256
 """Grids that are packed, and unpacked, together."""
 SAMPLES = 8
+DRAW_SECONDS = 1.0
+"""How long each page of a followed run may spend on stills that no earlier page has drawn."""
+
+type StillKey = tuple[int, bytes]
+"""A view's number and a frame's hash."""
+
+
+@dataclass
+class StillCache:
+    """The stills of a followed run's latest page, so that the next page draws only the new ones."""
+
+    parts: dict[StillKey, list[bytes | str]] = field(default_factory=dict)
+    is_behind: bool = False
+    """Whether that page left out stills for lack of time."""
 
 
 class Painter:
@@ -127,31 +142,50 @@ def _grid_blocks(memory: Episode, turns: Sequence[Turn], painter: Painter) -> It
 
 
 def pack_stills(
-    memory: Episode, turns: Sequence[Turn], painter: Painter, shown: Collection[tuple[int, int]], blobs: Blobs
+    memory: Episode,
+    turns: Sequence[Turn],
+    painter: Painter,
+    shown: Collection[tuple[int, int]],
+    blobs: Blobs,
+    order: Sequence[int] | None = None,
+    cache: StillCache | None = None,
 ) -> dict[str, Any]:
     """For each frame, its blobs: a PNG, deflated text, or both. Those that do not fit are `None`.
 
-    Each turn's last frame must fit. Then come the frames that the model was `shown`, and then the others.
+    Each turn's last frame must fit. Then come the frames that the model was `shown`, and then the others. With an
+    `order`, no frame must fit, and those turns are taken whole, one after another.
     """
-    known: dict[tuple[int, bytes], list[int]] = {}
+    known: dict[StillKey, list[int]] = {}
     stills: list[list[list[int] | None]] = [[None] * turn.frame_count for turn in turns]
+    cached, deadline = cache.parts if cache else {}, time.monotonic() + DRAW_SECONDS
+    if cache:
+        cache.parts, cache.is_behind = {}, False
 
     def keep(turn: int, frame: int) -> None:
         stored = memory.frames(turn)[frame]
         raw = repr(stored.shape).encode() + stored.tobytes() if isinstance(stored, np.ndarray) else to_json(stored)
         if (key := (painter.numbers[turn], hashlib.sha256(raw).digest())) not in known:
-            parts = memory.show_all(turn, frame)
+            if cache and key not in cached and time.monotonic() > deadline and cache.parts.keys() - cached.keys():
+                cache.is_behind = True
+                return
+            parts = cached.get(key) or memory.show_all(turn, frame)
+            if cache:
+                cache.parts[key] = parts
             known[key] = [blobs.json(part) if isinstance(part, str) else blobs.add(part) for part in parts]
         stills[turn][frame] = known[key]
 
     reserve = blobs.room // 20  # For the page's index, which comes last.
     blobs.room -= reserve
-    _refuse_early(memory, turns, blobs)
-    for turn in turns:
-        keep(turn.turn, -1)
-    earlier = [(turn.turn, frame) for turn in turns for frame in range(turn.frame_count - 1)]
+    if order is None:
+        _refuse_early(memory, turns, blobs)
+        for turn in turns:
+            keep(turn.turn, -1)
+        earlier = [(turn.turn, frame) for turn in turns for frame in range(turn.frame_count - 1)]
+        places = sorted(earlier, key=lambda place: place not in shown)
+    else:
+        places = [(turn, frame) for turn in order for frame in reversed(range(turns[turn].frame_count))]
     with contextlib.suppress(PageFull):
-        for place in sorted(earlier, key=lambda place: place not in shown):
+        for place in places:
             keep(*place)
     blobs.room += reserve
     return {"stills": stills}

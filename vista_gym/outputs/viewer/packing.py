@@ -1,4 +1,4 @@
-"""One run as a page holds it. A replay has one of these, and a comparison two."""
+"""One run as a page holds it. A replay has one of these, and a page that compares runs has one for each."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 from vista_agents.tools.results import scaled_sizes
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.turn import Turn
-from vista_gym.outputs.breakdown import Breakdown, context_sizes, sum_of_part, unreadable_answers
+from vista_gym.outputs.breakdown import Breakdown, context_sizes, sum_of_part
 from vista_gym.outputs.usage import usage_of
 from vista_gym.outputs.viewer import blobs as limits
 from vista_gym.outputs.viewer.axes import ContextPlot, plot_context
 from vista_gym.outputs.viewer.blobs import Blobs, PageFull
 from vista_gym.outputs.viewer.cards import TURNS_PER_BLOB, Cards
-from vista_gym.outputs.viewer.frames import Painter, pack_grids, pack_stills
+from vista_gym.outputs.viewer.frames import Painter, StillCache, pack_grids, pack_stills
 from vista_gym.outputs.viewer.pages import fill_page
 from vista_gym.outputs.viewer.turns import describe_turns, game_marks
 from vista_gym.runs.folder import RunFolder
@@ -77,6 +77,8 @@ class PackedRun:
     usage: UsagePanel | None
     notices: Sequence[str]
     has_notes: bool
+    renderer: Any
+    """What draws its frames in place of the agent's renderer, if anything does."""
 
     @property
     def game(self) -> str:
@@ -88,10 +90,6 @@ class PackedRun:
         return suite.metric if suite.game_score is mean_of_repeats else "raw score"
 
     @property
-    def unreadable(self) -> int | None:
-        return unreadable_answers(self.turns) if find_suite(self.run.task.suite).questions else None
-
-    @property
     def true_rules(self) -> str | None:
         describe = find_suite(self.run.task.suite).true_rules
         return describe(self.run.task.name, self.turns) if describe else None
@@ -101,8 +99,20 @@ def game_name(run: RunFolder) -> str:
     return find_suite(run.task.suite).game_name(run.task.name, run.settings.env_args, run.settings.seed)
 
 
-def pack_run(run: RunFolder, renderer: Any, *, runs_on_page: int = 1) -> PackedRun:
-    """Read a run, and pack it into its share of a page."""
+def pack_run(
+    run: RunFolder,
+    renderer: Any,
+    *,
+    runs_on_page: int = 1,
+    order: Sequence[int] | None = None,
+    cache: StillCache | None = None,
+) -> PackedRun:
+    """Read a run, and pack it into its share of a page.
+
+    Args:
+        order: The turns whose stills are wanted, best first. The standard picture stands in for those that do not fit.
+        cache: What a followed run keeps between its pages. Its newest turns then come first.
+    """
     notices = [] if renderer is None else ["This is drawn by another renderer than the agent's."]
     if not len(run.memory):
         raise ValueError(f"{run.folder} has no frame yet: its run stopped before the game began.")
@@ -113,7 +123,7 @@ def pack_run(run: RunFolder, renderer: Any, *, runs_on_page: int = 1) -> PackedR
         notices += ["The agent's renderer is not installed here, so this is the standard picture."] * (renderer is None)
         renderer = renderer or "image"
     try:
-        return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page))
+        return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page), order, cache)
     except PageFull:
         if renderer is not None or run.memory.renderer is None or is_lossless(run.memory.renderer):
             raise
@@ -122,19 +132,33 @@ def pack_run(run: RunFolder, renderer: Any, *, runs_on_page: int = 1) -> PackedR
         return _pack(run, "image", notices, Blobs(limits.MAX_BYTES // runs_on_page))
 
 
-def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs) -> PackedRun:
+def _pack(
+    run: RunFolder,
+    renderer: Any,
+    notices: list[str],
+    blobs: Blobs,
+    order: Sequence[int] | None = None,
+    cache: StillCache | None = None,
+) -> PackedRun:
     as_seen, turns = renderer is None, run.memory.history()
+    order = range(len(turns))[::-1] if cache else order
     with Memory.open(run.folder, renderer) as memory:
         cards = Cards(run.transcript, turns[-1].turn, blobs)
         painter = Painter(memory, turns)
-        if painter.in_page:
-            film = pack_grids(memory, turns, painter, blobs)
-        else:
-            film = pack_stills(memory, turns, painter, cards.shown, blobs)
         has_grids = memory.renderer is not None
+        film = pack_grids(memory, turns, painter, blobs) if painter.in_page else {}
+        if has_grids and not film and order is not None:
+            with Memory.open(run.folder, "image") as standard:
+                film = pack_grids(standard, turns, Painter(standard, turns), blobs)
+        if not painter.in_page:
+            film |= pack_stills(memory, turns, painter, cards.shown, blobs, order, cache)
         lines = describe_turns(memory, turns, painter, as_seen=as_seen)
-    if left_out := sum(stills.count(None) for stills in film.get("stills", ())):
-        notices.append(f"{left_out:,} animation frames are left out, to keep to {limits.MAX_BYTES / 1e6:g} MB.")
+    wanted = range(len(turns)) if order is None else order
+    if "stills" in film and (left_out := sum(film["stills"][turn].count(None) for turn in wanted)):
+        what = "animation frames" if order is None else "of the agent's pictures"
+        why = "up with the run" if cache and cache.is_behind else f"to {limits.MAX_BYTES / 1e6:g} MB"
+        instead = " The standard, undamaged picture stands in for them." * ("painters" in film)
+        notices.append(f"{left_out:,} {what} are left out, to keep {why}.{instead}")
     with suppress(KeyError, TypeError):  # A damaged line must not cost the page.
         sizes = [
             "{} by {} pixels at {} by {}".format(*size, *sent) for size, sent in scaled_sizes(run.transcript).items()
@@ -163,17 +187,23 @@ def _pack(run: RunFolder, renderer: Any, notices: list[str], blobs: Blobs) -> Pa
         "asSeen": as_seen,
         "hasGrids": has_grids,
     }
-    return PackedRun(run, turns, run.result, blobs, blobs.json(index), usage, notices, bool(cards.notes))
+    return PackedRun(run, turns, run.result, blobs, blobs.json(index), usage, notices, bool(cards.notes), renderer)
 
 
 def replay_page(
-    run: RunFolder, renderer: Any = None, *, report: str | None = None, live: str | None = None
+    run: RunFolder,
+    renderer: Any = None,
+    *,
+    report: str | None = None,
+    live: str | None = None,
+    cache: StillCache | None = None,
 ) -> Iterator[str]:
     """The parts of a run's replay.
 
     Args:
         report: The address of the run's place in a report, to link to.
         live: The version of a page that asks its server for the next one, or `""` for the last version.
+        cache: As for `pack_run`.
     """
     scripts = (*SCRIPTS, "replay.js", *["follow.js"] * bool(live))
-    return fill_page("replay.html", scripts, packed=pack_run(run, renderer), report=report, live=live)
+    return fill_page("replay.html", scripts, packed=pack_run(run, renderer, cache=cache), report=report, live=live)

@@ -6,7 +6,8 @@ import base64
 import hashlib
 import html
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import jinja2
 from vista_agents.storage.files import replacing
 from vista_gym.outputs.breakdown import STUCK_ACTIONS
 from vista_gym.outputs.viewer import axes, formats
+from vista_renderers import renderer_spec
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader([Path(__file__).parents[1] / name / "assets" for name in ("viewer", "reports")]),
@@ -24,7 +26,27 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 """The files in the viewer's and the report's `assets`. Every value that fills one is escaped."""
-TEMPLATES.globals.update(formats=formats, axes=axes, stuck_actions=STUCK_ACTIONS)
+
+
+def view_name(spec: Mapping[str, Any] | None) -> str:
+    """A renderer's name, with the settings that are not its defaults.
+
+    >>> view_name({"name": "degrade", "noise": 160.0, "blur": 0.0, "renderer": {"name": "3d"}})
+    'degrade, noise 160, over 3d'
+    """
+    spec, defaults = spec or {}, {}
+    with suppress(ValueError, TypeError):  # The renderer may not be installed here.
+        defaults = renderer_spec({"name": spec.get("name")})
+    words = [str(spec.get("name") or spec.get("class") or "")]
+    for name, value in spec.items():
+        if name == "renderer" and value != defaults.get(name) and isinstance(value, Mapping):
+            words.append(f"over {view_name(value)}")
+        elif name not in ("name", "class") and value != defaults.get(name) and isinstance(value, str | int | float):
+            words.append(f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}")
+    return "degrade, no damage" if words == ["degrade"] else ", ".join(words)
+
+
+TEMPLATES.globals.update(formats=formats, axes=axes, stuck_actions=STUCK_ACTIONS, view_name=view_name)
 
 
 def fill_page(template: str, scripts: Sequence[str], **values: Any) -> Iterator[str]:

@@ -122,8 +122,9 @@ class ProbeEnv(gym.Env[Any, Any]):
             raise gym.error.ResetNeeded("There is no question yet. Call reset() first.")
         item, answered, tally = self._item, len(self._verdicts), Counter(self._verdicts)
         slot, verdict = self._slots[min(answered, self._questions - 1)], self._verdicts[-1] if answered else ""
-        words = {"verdict": verdict, "question": item.text if item else ""}
-        return words | {
+        return {
+            "verdict": verdict,
+            "question": item.text if item else "",
             "kind": slot.kind,
             "difficulty": slot.difficulty,
             "boards": slot.boards,
@@ -131,7 +132,6 @@ class ProbeEnv(gym.Env[Any, Any]):
             "score": 100 * tally["right"] / self._questions,
             "unreadable": tally["unreadable"],
             "view_turn": answered,
-            "observation_text": {name: text for name, text in words.items() if text},  # The replay page shows it.
             "frames": tuple(frame.copy() for frame in item.frames) if item else (uniform(0).copy(),),
         }
 

@@ -11,8 +11,10 @@ from typer.testing import CliRunner
 
 import vista_gym
 from tests.support.pages import firefox_is_slow, visit
+from vista_gym import Memory
 from vista_gym.cli import build_app
-from vista_gym.outputs.viewer import follow
+from vista_gym.outputs.viewer import follow, frames
+from vista_gym.outputs.viewer.packing import pack_run
 
 PLAYER = """
 import sys, vista_gym
@@ -24,10 +26,10 @@ class Prompted:
             for number in range(int(line)):
                 context.record_usage(input_tokens=1000, cost=0.25)
                 context.transcript.write("model", context.turn, text="More. " * 900, reasoning="Why.")
-                env.step((0 if context.info["state"] == "GAME_OVER" else 1 + number % 2, 0, 0))
+                env.step((0 if context.info.get("state") == "GAME_OVER" else 1 + number % 2, 0, 0))
             print(flush=True)
 
-vista_gym.run("gen-slide", Prompted(), sys.argv[1])
+vista_gym.run(sys.argv[2], Prompted(), sys.argv[1])
 """
 
 
@@ -41,9 +43,12 @@ def started(*arguments):
 
 
 @contextlib.contextmanager
-def followed(folder):
+def followed(folder, game="gen-slide"):
     """A run that takes actions when it is told to, the command that follows it, and the page's address."""
-    with started("-c", PLAYER, folder) as player, started("-m", "vista_gym", "view", folder, "--follow") as command:
+    with (
+        started("-c", PLAYER, folder, game) as player,
+        started("-m", "vista_gym", "view", folder, "--follow") as command,
+    ):
         player.stdout.readline()
         yield player, command, next(line.split()[-1] for line in command.stdout if "http://" in line)
 
@@ -101,7 +106,7 @@ def test_following_leaves_the_run_untouched_serves_only_the_page_and_ends_when_t
 
 @pytest.mark.slow
 def test_every_copy_of_a_run_at_full_speed_is_whole(tmp_path):
-    with started("-c", PLAYER, tmp_path) as player:
+    with started("-c", PLAYER, tmp_path, "gen-slide") as player:
         player.stdout.readline()
         print(2000, file=player.stdin)
         player.stdin.close()
@@ -142,4 +147,29 @@ def test_a_reload_keeps_following_or_keeps_the_readers_place(page, tmp_path):
         page.reload()
         page.wait_for_selector("#turn-label >> text=Turn 1 of 2")
         assert not page.is_checked("#newest")
-        visit(page, "about:blank")
+        page.goto("about:blank")
+
+
+@firefox_is_slow
+def test_a_followed_probe_goes_to_each_new_answer(page, tmp_path):
+    with followed(tmp_path / "run", "probe") as (player, command, url):
+        visit(page, url)
+        take(player, 3)
+        page.wait_for_selector("body[data-at='3']")
+        page.click("#back")
+        player.stdin.close()
+        page.wait_for_selector("#live >> text=The run has stopped.")
+        assert page.get_attribute("body", "data-at") == "2"
+        assert command.wait() == 0
+
+
+def test_a_followed_page_draws_the_newest_picture_first_and_none_twice(tmp_path, monkeypatch):
+    vista_gym.run("probe", "reader", tmp_path, renderer={"name": "degrade", "blur": 1}, env_args={"questions": 3})
+    drawn, show_all, cache = [], Memory.show_all, frames.StillCache()
+    monkeypatch.setattr(Memory, "show_all", lambda *given: drawn.append(given[1]) or show_all(*given))
+    monkeypatch.setattr(frames, "DRAW_SECONDS", -1)
+    with vista_gym.Run.open(tmp_path) as run:
+        notices = [pack_run(run, None, cache=cache).notices for _ in range(5)]
+    assert drawn == [3, 2, 1, 0]
+    assert "3 of the agent's pictures are left out, to keep up with the run" in notices[0][0]
+    assert (notices[-1], cache.is_behind) == ([], False)

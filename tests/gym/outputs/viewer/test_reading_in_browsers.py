@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 
 import vista_gym
-from tests.support.pages import MARKUP, Script, canvas, firefox_is_slow, open_replay, reach, visit, write_run
+from tests.support.pages import (
+    BROWSERS,
+    MARKUP,
+    Script,
+    canvas,
+    faint_text,
+    firefox_is_slow,
+    open_replay,
+    reach,
+    visit,
+    write_run,
+)
 from tests.support.players import pixels, solution
 from tests.support.toys import Follower
 from vista_agents import Harness
@@ -351,3 +362,16 @@ def test_arrow_keys_move_the_slider_that_has_the_focus(page, story):
             page.focus(slider)
         page.keyboard.press(key)
         reach(page, turn, frame)
+
+
+@pytest.mark.parametrize("page", BROWSERS[:1], indirect=True)
+def test_all_text_has_enough_contrast_in_both_themes(page, story, study, tmp_path):
+    for run, turn in (story.folder, 1), (story.folder, 2), (story.folder, len(story.turns) - 1), (study / "detour", 5):
+        open_replay(page, run, turn, out=tmp_path)
+        page.eval_on_selector_all("details", "all => all.forEach((each) => (each.open = true))")
+        assert faint_text(page) == []
+    visit(page, vista_gym.view(study / "direct", tmp_path, beside=study / "detour").as_uri() + "#step=13")
+    page.wait_for_selector(".resting")
+    pills = "".join(f'<b class="pill {kind}">{kind}</b>' for kind in ("good", "warn", "bad", "handoff", "resume"))
+    page.eval_on_selector("#verdict", "(place, pills) => place.insertAdjacentHTML('beforeend', pills)", pills)
+    assert faint_text(page) == []

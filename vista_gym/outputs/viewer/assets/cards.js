@@ -12,7 +12,7 @@ async function thumbnail(run, view, goTo) {
   const seen = await run.frameAt(view.turn, view.frame);
   if (seen.image) {
     // A region is in the agent's coordinates, which mean nothing under another renderer.
-    const region = (run.asSeen && view.region) || [0, 0, seen.width, seen.height];
+    const region = (run.asSeen && !seen.standsIn && view.region) || [0, 0, seen.width, seen.height];
     const image = tinted && seen.colours && region[2] > SIDE / 4 ? seen.colours : seen.image; // Numbers need room.
     const [x, y, width, height] = region.map((value) => (value * image.width) / seen.width);
     const canvas = element("canvas");

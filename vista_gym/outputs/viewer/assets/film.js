@@ -55,10 +55,12 @@ async function openRun(holder) {
   });
 
   // A frame as the agent saw it: an `image` with its `width` and `height` in the agent's coordinates, `text`, or both.
+  // Where the standard picture `standsIn` for one that was left out, those coordinates do not hold.
   async function frameAt(turn, frame) {
     if (!(frame >= 0 && frame < turns[turn]?.frames)) return { text: "There is no such frame." };
-    if (film.painters) return painters[film.views[turn]](await gridAt(turn, frame));
+    if (!film.stills) return painters[film.views[turn]](await gridAt(turn, frame));
     const numbers = film.stills[turn][frame];
+    if (numbers === null && film.painters) return { ...painters[0](await gridAt(turn, frame)), standsIn: true };
     if (numbers === null) return { text: "This frame is left out, to keep the page within its size limit." };
     return Object.assign({}, ...(await Promise.all(numbers.map(still))));
   }

@@ -1,4 +1,5 @@
 // While the run is being played, each newer page's data and figures take the place of these.
+// The page's own script has `player`, `wasLinked`, `showNewest` and `openNewer`.
 const newest = $("newest");
 // The address always names a place, so a page that was following leaves word of that for its reload.
 newest.checked = !wasLinked || ifAllowed(() => sessionStorage.getItem("following")) === location.href;
@@ -6,15 +7,12 @@ addEventListener("pagehide", () => ifAllowed(() => sessionStorage.setItem("follo
 // Whoever moves, or begins to read, stays where they are.
 player.onMove = () => (newest.checked = false);
 for (const pane of all("main .pane")) for (const kind of ["pointerdown", "wheel"]) pane.addEventListener(kind, player.onMove, { passive: true });
-const showPlace = () => (newest.checked ? player.move(run.lastTurn) : player.redraw());
+const showPlace = () => (newest.checked ? showNewest() : player.redraw());
 newest.addEventListener("change", showPlace);
 
 async function takeOver(page) {
-  run = await openRun(page.getElementById("blobs"));
   for (const id of ["heading", "notices", "usage"]) $(id).replaceChildren(...page.getElementById(id).childNodes);
-  for (const id of ["notes-pane", "notes-title"]) $(id).hidden = page.getElementById(id).hidden;
-  if ($("rules")) $("rules").lastElementChild.replaceWith(page.getElementById("rules").lastElementChild);
-  drawOverview();
+  await openNewer(page);
   await showPlace();
   return page.getElementById("live").dataset.version;
 }

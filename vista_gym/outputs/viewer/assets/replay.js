@@ -25,6 +25,15 @@ function drawOverview() {
   $("clicks").hidden = !run.turns.some((turn) => turn.click);
 }
 
+const showNewest = () => player.move(run.lastTurn);
+
+async function openNewer(page) {
+  run = await openRun(page.getElementById("blobs"));
+  for (const id of ["notes-pane", "notes-title"]) $(id).hidden = page.getElementById(id).hidden;
+  if ($("rules")) $("rules").lastElementChild.replaceWith(page.getElementById("rules").lastElementChild);
+  drawOverview();
+}
+
 const wasLinked = Boolean(location.hash);
 drawOverview();
 await player.followAddress();

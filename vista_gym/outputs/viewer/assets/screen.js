@@ -44,8 +44,10 @@ function makeScreen(side, redraw) {
     Object.assign(part(name).style, { left, top }, across && { width: across, height: down });
   }
 
-  function draw(run, picture, { turn, frame, region }) {
+  // Each of the `pins` is a point or a box on the picture, or false.
+  function show(picture, pins) {
     seen = picture;
+    part("stand-in").hidden = !seen.standsIn;
     part("screen").hidden = !seen.image;
     part("plain").hidden = Boolean(seen.image);
     part(seen.image ? "exact" : "plain").textContent = seen.text ?? "";
@@ -55,13 +57,19 @@ function makeScreen(side, redraw) {
     if (!seen.image) return;
     part("screen").style.setProperty("--shape", seen.image.width / seen.image.height);
     paint();
-    const centre = (click) => click?.map((value) => value + 0.5);
+    for (const [name, box] of Object.entries(pins)) pin(name, box);
+  }
+
+  function draw(run, picture, { turn, frame, region }) {
+    const centre = (click) => !picture.standsIn && click?.map((value) => value + 0.5);
     const isLast = frame === run.lastFrame(turn);
     const showsNewLevel = isLast && run.turns[turn].level !== run.turns[turn - 1]?.level; // The click was in the old one.
     const showsNewView = run.film.views[turn] !== run.film.views[turn - 1];
-    pin("click", !showsNewLevel && !showsNewView && centre(run.turns[turn].click));
-    pin("next-click", isLast && centre(run.turns[turn + 1]?.click));
-    pin("region", run.asSeen && region);
+    show(picture, {
+      click: !showsNewLevel && !showsNewView && centre(run.turns[turn].click),
+      "next-click": isLast && centre(run.turns[turn + 1]?.click),
+      region: run.asSeen && !picture.standsIn && region,
+    });
   }
 
   part("zoom-in").addEventListener("click", () => zoomBy(1));
@@ -81,5 +89,5 @@ function makeScreen(side, redraw) {
     redraw();
   });
   addEventListener("resize", paint);
-  return { draw, zoomBy };
+  return { draw, show, zoomBy };
 }

@@ -29,6 +29,8 @@ from vista_renderers import is_lossless
 SCRIPTS = ("browser.js", "film.js", "painters.js", "screen.js", "timeline.js", "cards.js", "player.js")
 """What a replay and a comparison share."""
 LISTED_STRETCHES = LISTED_SIZES = 5
+LIVE_STILL_BYTES = 25_000_000
+"""The most for a followed grid game's stills, since the browser loads each new page whole."""
 
 
 class Stretch(NamedTuple):
@@ -150,13 +152,14 @@ def _pack(
         if has_grids and not film and order is not None:
             with Memory.open(run.folder, "image") as standard:
                 film = pack_grids(standard, turns, Painter(standard, turns), blobs)
+            blobs.room = min(blobs.room, LIVE_STILL_BYTES) if cache else blobs.room
         if not painter.in_page:
             film |= pack_stills(memory, turns, painter, cards.shown, blobs, order, cache)
         lines = describe_turns(memory, turns, painter, as_seen=as_seen)
     wanted = range(len(turns)) if order is None else order
     if "stills" in film and (left_out := sum(film["stills"][turn].count(None) for turn in wanted)):
         what = "animation frames" if order is None else "of the agent's pictures"
-        why = "up with the run" if cache and cache.is_behind else f"to {limits.MAX_BYTES / 1e6:g} MB"
+        why = "up with the run" if cache else f"to {limits.MAX_BYTES / 1e6:g} MB"
         instead = " The standard, undamaged picture stands in for them." * ("painters" in film)
         notices.append(f"{left_out:,} {what} are left out, to keep {why}.{instead}")
     with suppress(KeyError, TypeError):  # A damaged line must not cost the page.

@@ -13,8 +13,7 @@ import vista_gym
 from tests.support.pages import firefox_is_slow, visit
 from vista_gym import Memory
 from vista_gym.cli import build_app
-from vista_gym.outputs.viewer import follow, frames
-from vista_gym.outputs.viewer.packing import pack_run
+from vista_gym.outputs.viewer import follow, frames, packing
 
 PLAYER = """
 import sys, vista_gym
@@ -169,7 +168,9 @@ def test_a_followed_page_draws_the_newest_picture_first_and_none_twice(tmp_path,
     monkeypatch.setattr(Memory, "show_all", lambda *given: drawn.append(given[1]) or show_all(*given))
     monkeypatch.setattr(frames, "DRAW_SECONDS", -1)
     with vista_gym.Run.open(tmp_path) as run:
-        notices = [pack_run(run, None, cache=cache).notices for _ in range(5)]
+        notices = [packing.pack_run(run, None, cache=cache).notices for _ in range(5)]
+        monkeypatch.setattr(packing, "LIVE_STILL_BYTES", 10_000)
+        assert "left out" in packing.pack_run(run, None, cache=cache).notices[0]
     assert drawn == [3, 2, 1, 0]
     assert "3 of the agent's pictures are left out, to keep up with the run" in notices[0][0]
     assert (notices[-1], cache.is_behind) == ([], False)

@@ -17,7 +17,6 @@ from vista_gym.memory.turn import Turn, to_json
 from vista_gym.outputs.usage import UsageRow, UsageTable
 from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Record, Result
-from vista_gym.suites.record import outcome_of
 from vista_gym.suites.registry import find_suite
 
 CONTEXT_POINTS = 100
@@ -99,11 +98,6 @@ def context_sizes(rows: Sequence[UsageRow], turns_each: int = 1) -> tuple[Contex
     sizes = [ContextSize(row.turn, row.input_tokens, row.cache_read_tokens or 0) for row in rows if row.input_tokens]
     largest = {size.turn // turns_each: size for size in sorted(sizes, key=lambda size: size.sent)}
     return tuple(sorted(largest.values()))
-
-
-def unreadable_answers(turns: Sequence[Turn]) -> int | None:
-    """How many answers could not be read, in a suite of questions that counts them."""
-    return sum(outcome_of(turn) == "unreadable" for turn in turns) if turns and "verdict" in turns[0].info else None
 
 
 def _levels(result: Result, turns: Sequence[Turn], rows: Sequence[UsageRow]) -> tuple[LevelUsage, ...]:

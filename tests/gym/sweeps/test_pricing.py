@@ -82,7 +82,9 @@ def test_the_worst_case_is_a_model_that_uses_its_whole_budget(sweep):
 
 def test_a_dry_run_counts_generated_games_and_says_what_they_can_detect(sweep, capsys):
     def plan(games, more=""):
-        return sweep(f'games = [{games}]\nagents = ["random", "explorer"]\n{more}', dry_run=True)
+        return sweep(
+            f'games = [{games}]\nagents = ["random", {{name = "random", label = "again"}}]\n{more}', dry_run=True
+        )
 
     show_plan(ten := plan('{name = "rules-test", count = 10}'))
     assert "games (10): gen-rules (10 seeds)" in (printed := capsys.readouterr().out)

@@ -29,6 +29,9 @@ LOSSY_TURNS = 100
 """A frame of a lossy view takes as long as this many turns, since noise is slow to draw and to compress."""
 BYTES_PER_TURN = 30_000
 """Any other frame that the page cannot draw takes five turns, and one more for each this many of its bytes."""
+QUESTION_BYTES, QUESTION_TURNS = 8_000_000, 600
+"""Under `some`, the most that a run of questions spends on pictures, and what that counts as. So each point of a noisy
+curve gets its page, with ten or so pictures of missed questions."""
 MAX_FAULTS = 3
 
 type Page = tuple[Row, ...]
@@ -53,7 +56,7 @@ def build_pages(rows: Sequence[Row], out: Path, which: str, cache: Cache) -> tup
     for page in _within(pages, MAX_TURNS[which]):
         links.left_out[_kind(page)] -= 1
         try:
-            link = _build(page, out, cache)
+            link = _build(page, out, cache, QUESTION_BYTES if which == "some" else None)
         except Exception as error:  # Whatever a damaged run or a missing renderer raises, the figures stand.
             faults += [f"{page[0].name} has no replay: {error}"] * (len(page) == 1)
             continue
@@ -98,19 +101,20 @@ def _turns_of(row: Row) -> int:
         if not Painter(run.memory, history := run.turns).in_page:
             is_lossy = run.memory.renderer is not None and not is_lossless(run.memory.renderer)
             each = LOSSY_TURNS if is_lossy else 5 + np.asarray(run.memory.frames(0)[-1]).nbytes // BYTES_PER_TURN
-            turns += each * sum(turn.frame_count for turn in history)
+            stills = each * sum(turn.frame_count for turn in history)
+            turns += min(stills, QUESTION_TURNS) if row.questions else stills
     return turns
 
 
-def _build(page: Page, out: Path, cache: Cache) -> str:
+def _build(page: Page, out: Path, cache: Cache, still_bytes: int | None) -> str:
     """Write a page, unless the very same is there already, and return its path from the report."""
     folders = [row.entry.folder for row in page]
     slug = re.sub(r"[^A-Za-z0-9]+", "-", folders[-1].name)[:60]
     link = f"{_kind(page)}s/{slug}-{'-'.join(row.key for row in page)}.html"
     path, stamp = out / link, stamp_of(*folders)  # Before reading, since a live run moves on.
-    stamp += repr([_renderer_here(folder) for folder in folders])
+    stamp += repr([still_bytes, *map(_renderer_here, folders)])
     back = f"../report.html#run-{page[-1].key}"
-    cache.keep_files([link], stamp, lambda: write_page(path, run_page(*folders, report=back)))
+    cache.keep_files([link], stamp, lambda: write_page(path, run_page(*folders, report=back, still_bytes=still_bytes)))
     return link
 
 

@@ -42,15 +42,22 @@ def replay_html(run: Source, renderer: Any = None, *, beside: Beside = None) -> 
     return page_text(run_page(run, beside, renderer))
 
 
-def run_page(run: Source, beside: Beside = None, renderer: Any = None, *, report: str | None = None) -> Iterator[str]:
-    """The parts of a run's page, or of its comparison with others. `report` is as for `replay_page`."""
+def run_page(
+    run: Source,
+    beside: Beside = None,
+    renderer: Any = None,
+    *,
+    report: str | None = None,
+    still_bytes: int | None = None,
+) -> Iterator[str]:
+    """The parts of a run's page, or of its comparison with others. The options are as for `questions_page`."""
     folders = [as_paths(run)[0], *as_paths(beside or ())]
     if len(folders) > 1 and len({folder.resolve() for folder in folders}) == 1:
         raise ValueError(f"Both runs are {folders[0]}. Give two runs of one game, or one run for its replay.")
     with ExitStack() as stack:
         runs = [stack.enter_context(RunFolder(folder)) for folder in folders]
         if has_questions(runs[0]) and len({each.task.suite for each in runs}) == 1:
-            return questions_page(runs, renderer, report=report)
+            return questions_page(runs, renderer, report=report, still_bytes=still_bytes)
         if len(runs) > 2:
             raise ValueError(f"Only runs of one suite of questions can be shown {len(runs)} at a time. Give two runs.")
         if len(runs) == 2:

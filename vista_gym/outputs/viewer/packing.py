@@ -89,6 +89,8 @@ class PackedRun:
     @property
     def metric(self) -> str:
         suite = find_suite(self.run.task.suite)
+        if self.result.level_limit:
+            return f"played {suite.metric}"
         return suite.metric if suite.game_score is mean_of_repeats else "raw score"
 
     @property
@@ -108,12 +110,14 @@ def pack_run(
     runs_on_page: int = 1,
     order: Sequence[int] | None = None,
     cache: StillCache | None = None,
+    still_bytes: int | None = None,
 ) -> PackedRun:
     """Read a run, and pack it into its share of a page.
 
     Args:
         order: The turns whose stills are wanted, best first. The standard picture stands in for those that do not fit.
         cache: What a followed run keeps between its pages. Its newest turns then come first.
+        still_bytes: The most for a grid game's stills, given an `order`. By default, all the room that is left.
     """
     notices = [] if renderer is None else ["This is drawn by another renderer than the agent's."]
     if not len(run.memory):
@@ -125,7 +129,7 @@ def pack_run(
         notices += ["The agent's renderer is not installed here, so this is the standard picture."] * (renderer is None)
         renderer = renderer or "image"
     try:
-        return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page), order, cache)
+        return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page), order, cache, still_bytes)
     except PageFull:
         if renderer is not None or run.memory.renderer is None or is_lossless(run.memory.renderer):
             raise
@@ -141,9 +145,11 @@ def _pack(
     blobs: Blobs,
     order: Sequence[int] | None = None,
     cache: StillCache | None = None,
+    still_bytes: int | None = None,
 ) -> PackedRun:
     as_seen, turns = renderer is None, run.memory.history()
-    order = range(len(turns))[::-1] if cache else order
+    if cache:
+        order, still_bytes = range(len(turns))[::-1], LIVE_STILL_BYTES
     with Memory.open(run.folder, renderer) as memory:
         cards = Cards(run.transcript, turns[-1].turn, blobs)
         painter = Painter(memory, turns)
@@ -152,7 +158,7 @@ def _pack(
         if has_grids and not film and order is not None:
             with Memory.open(run.folder, "image") as standard:
                 film = pack_grids(standard, turns, Painter(standard, turns), blobs)
-            blobs.room = min(blobs.room, LIVE_STILL_BYTES) if cache else blobs.room
+            blobs.room = min(blobs.room, still_bytes or blobs.room)
         if not painter.in_page:
             film |= pack_stills(memory, turns, painter, cards.shown, blobs, order, cache)
         lines = describe_turns(memory, turns, painter, as_seen=as_seen)
@@ -160,6 +166,7 @@ def _pack(
     if "stills" in film and (left_out := sum(film["stills"][turn].count(None) for turn in wanted)):
         what = "animation frames" if order is None else "of the agent's pictures"
         why = "up with the run" if cache else f"to {limits.MAX_BYTES / 1e6:g} MB"
+        why = "a report small; `vista-gym view` shows more" if still_bytes and not cache else why
         instead = " The standard, undamaged picture stands in for them." * ("painters" in film)
         notices.append(f"{left_out:,} {what} are left out, to keep {why}.{instead}")
     with suppress(KeyError, TypeError):  # A damaged line must not cost the page.

@@ -32,8 +32,9 @@ def questions_page(
     report: str | None = None,
     live: str | None = None,
     cache: StillCache | None = None,
+    still_bytes: int | None = None,
 ) -> Iterator[str]:
-    """The parts of the page of the questions that all these runs have. The options are as for `replay_page`."""
+    """The page of the questions that all these runs have. The options are `replay_page`'s and `pack_run`'s."""
     suite = find_suite(runs[0].task.suite)
     assert suite.questions
     histories = [run.memory.history() for run in runs]
@@ -46,7 +47,8 @@ def questions_page(
     sides, answers = [], []
     for run, own, turns in zip(runs, asked, histories, strict=True):
         order = [turn for name in missed_first if (turn := own[name][0]) < len(turns)]
-        sides.append(packed := pack_run(run, renderer, runs_on_page=len(runs), order=order, cache=cache))
+        packed = pack_run(run, renderer, runs_on_page=len(runs), order=order, cache=cache, still_bytes=still_bytes)
+        sides.append(packed)
         with Memory.open(run.folder, packed.renderer) as memory:
             answers.append(packed.blobs.json([_describe(packed, memory, *own[name], keys[name]) for name in shared]))
     counts = [Counter(_verdict(own[name][1]) for name in shared) for own in asked]

@@ -202,4 +202,8 @@ def test_the_command_prints_the_table_and_writes_both_files(tmp_path, monkeypatc
     write_run(tmp_path / "b", score=20.0, agent="two")
     done = CliRunner().invoke(build_app(), ["report", "a", "b", "--replays", "none"], catch_exceptions=False)
     assert re.search(r"(?s)Each minus one.*two +\+7\.50 +too little data", done.output)
-    assert sorted(path.name for path in (tmp_path / "report").iterdir()) == ["report.html", "results.csv"]
+    assert sorted(path.name for path in (tmp_path / "report").iterdir()) == [
+        "report.html",
+        "results.csv",
+        "results.tex",
+    ]

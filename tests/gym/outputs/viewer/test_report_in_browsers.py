@@ -3,24 +3,9 @@
 import pytest
 
 import vista_gym
-from tests.support.pages import firefox_is_slow, visit, write_run
+from tests.support.pages import faint_text, firefox_is_slow, visit, write_run
 
 pytestmark = firefox_is_slow
-
-FAINT_TEXT = """() => {
-    const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
-    const luminance = (layers) => {
-        for (const colour of layers) (pen.fillStyle = colour), pen.fillRect(0, 0, 1, 1);
-        const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4);
-        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-    };
-    const behind = (node) => (node ? [...behind(node.parentElement), getComputedStyle(node).backgroundColor] : []);
-    return [...document.querySelectorAll("main *")].filter((node) => {
-        if (![...node.childNodes].some((child) => child.data?.trim()) || !node.checkVisibility()) return false;
-        const ink = getComputedStyle(node)[node instanceof SVGElement ? "fill" : "color"];
-        return Math.abs(Math.log(luminance(behind(node)) / luminance([...behind(node), ink]))) < Math.log(4.5);
-    }).map((node) => node.textContent);
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -69,10 +54,20 @@ def test_a_curve_is_readable_and_whole_on_a_phone(page, report):
         page.set_viewport_size({"width": 1280, "height": 720})
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_all_text_has_enough_contrast(page, report, tmp_path, scheme):
+def test_all_text_has_enough_contrast(page, report, tmp_path):
     write_run(tmp_path / "run", score=100, result={"final": False, "end_reason": "agent_error"})
-    page.emulate_media(color_scheme=scheme)
     for address in (report, vista_gym.report(tmp_path, replays="none").path.as_uri()):
         visit(page, address)
-        assert page.evaluate(FAINT_TEXT) == []
+        assert faint_text(page) == []
+
+
+def test_each_point_of_a_noisy_probes_curve_leads_to_its_questions(page, tmp_path):
+    view = {"name": "degrade", "noise": {"sweep": [120, 160, 200]}}
+    study = {"games": [{"name": "probe", "questions": 60}], "renderers": [view], "agents": "reader"}
+    path = vista_gym.sweep(study, tmp_path, jobs=1).report.path
+    assert [file.stat().st_size < 9e6 for file in tmp_path.glob("replays/*")] == [True] * 3
+    visit(page, path.as_uri())
+    page.locator(".curves .point").last.click()
+    page.wait_for_selector("body[data-at]")
+    assert "noise 200" in page.inner_text("h1") and page.input_value("#outcome") == "missed"
+    assert not page.locator("[id$=stand-in]:visible").count()

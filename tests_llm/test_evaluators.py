@@ -2,6 +2,7 @@
 
 import json
 import sys
+import uuid
 
 import inspect_ai
 import pytest
@@ -58,8 +59,8 @@ def test_inspect_reports_the_scores_of_a_run(server, scores):
 def test_verifiers_rewards_the_scores_of_a_run(server, scores, tmp_path, monkeypatch):
     async def run_here(runtime, script, *arguments, **options):
         """verifiers would install its chat program's packages, which this environment already has."""
-        (tmp_path / "program.py").write_text(script)
-        return [sys.executable, str(tmp_path / "program.py")]
+        (program := tmp_path / f"{uuid.uuid4()}.py").write_text(script)  # Rollouts start at the same time.
+        return [sys.executable, str(program)]
 
     monkeypatch.setattr(Runtime, "prepare_uv_script", run_here)
     monkeypatch.setenv("MODEL_KEY", KEY)

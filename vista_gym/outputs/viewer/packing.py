@@ -166,7 +166,7 @@ def _pack(
     if "stills" in film and (left_out := sum(film["stills"][turn].count(None) for turn in wanted)):
         what = "animation frames" if order is None else "of the agent's pictures"
         why = "up with the run" if cache else f"to {limits.MAX_BYTES / 1e6:g} MB"
-        why = "a report small; `vista-gym view` shows more" if still_bytes and not cache else why
+        why = "the report small; vista-gym view shows more" if still_bytes and not cache else why
         instead = " The standard, undamaged picture stands in for them." * ("painters" in film)
         notices.append(f"{left_out:,} {what} are left out, to keep {why}.{instead}")
     with suppress(KeyError, TypeError):  # A damaged line must not cost the page.

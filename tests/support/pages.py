@@ -32,10 +32,12 @@ firefox_is_slow = pytest.mark.parametrize(
 CHROMIUM_FLAGS = [
     *(flag + ", EXCLUDE 127.0.0.1" * flag.startswith("--host-resolver-rules") for flag in FLAGS),
     "--disable-background-networking",
+    "--disable-smooth-scrolling",
 ]
 FIREFOX_PREFERENCES = {
     "browser.sessionhistory.max_total_viewers": 0,  # Back loads a page again, as it does in Chromium here.
     "layout.css.prefers-color-scheme.content-override": 0,  # Dark, so that the tests see both schemes.
+    "general.smoothScroll": False,  # A scroll that is still under way would race with what a test does next.
     "network.dns.disabled": True,
     "network.proxy.type": 0,
     "network.captive-portal-service.enabled": False,

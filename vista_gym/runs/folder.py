@@ -186,7 +186,8 @@ class RunFolder:
     def result_disagreement(self) -> str | None:
         """How `result.json` differs from the result that the memory gives, if it does."""
         if (claimed := self.stored_result()) is not None:
-            shown = Result.of(self.memory, self.task, {})
+            limit = self.settings.max_levels
+            claimed, shown = claimed.limited_to(limit), Result.of(self.memory, self.task, {}).limited_to(limit)
             for name in GAME_FIELDS:
                 if canonical(says := getattr(claimed, name)) != canonical(gives := getattr(shown, name)):
                     return f"{RESULT} says that {name} is {says}, but the turns in {MEMORY} give {gives}."

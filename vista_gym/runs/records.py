@@ -22,7 +22,7 @@ FORMAT = 3
 MAX_RECORD_BYTES = 128 << 20
 UNFINISHED = "unfinished"
 """The `end_reason` of a run that is still being played, or whose process was killed."""
-GAME_FIELDS = ("score", "won", "levels_completed", "actions", "level_actions")
+GAME_FIELDS = ("score", "won", "levels_completed", "actions", "level_actions", "level_limit", "played_score")
 """The fields of a result that must agree with the memory."""
 
 

@@ -36,3 +36,10 @@ def test_the_model_is_told_of_the_levels_that_it_was_set_and_that_it_finished_th
     first, last = (json.loads(reply.text.splitlines()[0]) for reply in (replies[0], replies[-1]))
     assert (first["state"], first["levels"]) == ("NOT_FINISHED", 1)
     assert (last["state"], last["levels_completed"], last["levels"], last["legal_actions"]) == ("WIN", 1, 1, [])
+
+
+def test_a_result_that_claims_a_limit_which_the_run_never_had_does_not_verify(tmp_path):
+    vista_gym.run("gen-flip", "solver", tmp_path, max_actions=4)
+    stored = json.loads((tmp_path / "result.json").read_text())
+    (tmp_path / "result.json").write_text(json.dumps(stored | {"level_limit": 1}))
+    assert "level_limit" in vista_gym.verify(tmp_path).problem

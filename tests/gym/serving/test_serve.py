@@ -1,6 +1,7 @@
 """`vista-gym serve`: its games, its rules and the runs that it leaves."""
 
 import json
+import os
 import random
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -261,3 +263,16 @@ def test_a_killed_server_leaves_runs_that_open_with_every_answered_action(games_
     for number, answered in sent.items():
         assert stored[number][: len(answered)] == answered and len(stored[number]) <= len(answered) + 1
     assert {(*ending(run)[:2], bool(vista_gym.verify(run.folder))) for run in runs_in(out)} == {(reason, False, True)}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a signal be aimed at another process's thread")
+def test_a_signal_that_reaches_another_thread_stops_the_server(games_dir, out):
+    command = [sys.executable, "-m", "vista_gym", "serve", "--out", out, "--game", "walk", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            server.stdout.readline()
+            time.sleep(0.5)
+            os.kill(max(int(task.name) for task in Path(f"/proc/{server.pid}/task").iterdir()), signal.SIGTERM)
+            assert server.wait(60) == 0
+        finally:
+            server.kill()

@@ -12,7 +12,7 @@ from vista_gym.arc.engine import parse_action
 from vista_gym.names import unknown, whole_number
 from vista_gym.suites.probe import official
 from vista_gym.suites.probe.controls import ProbeControls
-from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Item
+from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Answer, Item
 from vista_gym.suites.probe.questions import BOARDS, Slot
 from vista_gym.suites.probe.suite import DEFAULT_QUESTIONS
 from vista_gym.task import Task
@@ -77,6 +77,8 @@ class ProbeEnv(gym.Env[Any, Any]):
         self._slots: list[Slot] = []
         self._verdicts: list[str] = []
         self._item: Item | None = None
+        self.last_action: Answer | None = None
+        """The latest answer, which a memory records whatever a wrapper has made of the actions."""
 
     @property
     def controls(self) -> ProbeControls:
@@ -92,7 +94,7 @@ class ProbeEnv(gym.Env[Any, Any]):
         self._slots = [
             Slot(self._boards, *pairs[i % len(pairs)], seed, i // len(pairs)) for i in range(self._questions)
         ]
-        self._verdicts = []
+        self._verdicts, self.last_action = [], None
         observation, info = self._ask_next()
         return observation, info | {"question_list": tuple((slot.name, slot.kind) for slot in self._slots)}
 
@@ -101,6 +103,7 @@ class ProbeEnv(gym.Env[Any, Any]):
         if self._item is None:
             raise gym.error.ResetNeeded("No question is waiting for an answer. Call reset() first.")
         item, answer = self._item, parse_action(action, COUNT + 1, ANSWER_FORM)
+        self.last_action = answer
         self._verdicts.append(verdict := item.verdict(answer))
         observation, info = self._ask_next()
         info["near_miss"] = item.is_near_miss(answer)

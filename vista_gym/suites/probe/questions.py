@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from vista_gym.suites.probe import generated, official
-from vista_gym.suites.probe.item import COUNT, POINT, Item, Square
+from vista_gym.suites.probe.item import COUNT, NO_ANSWER, POINT, Item, Square
 from vista_gym.suites.record import AnswerKey, Question, outcome_of
 from vista_renderers.grid import seeded
 
@@ -52,7 +52,9 @@ def read_questions(turns: Sequence[Any]) -> list[Question]:
 
 
 def _graded(question: Question, turn: Any) -> Question:
-    outcome, (form, x, y) = outcome_of(turn), turn.game_action
+    outcome, action = outcome_of(turn), turn.game_action
+    # A run of format 2 has only the action that was given to its outermost wrapper, which may be of any form.
+    form, x, y = action if isinstance(action, list) and len(action) == 3 else (NO_ANSWER, 0, 0)
     return question._replace(
         score=None if outcome == "refused" else 100.0 * (outcome == "right"),
         outcome=outcome,

@@ -2,6 +2,7 @@
 
 import csv
 
+import gymnasium as gym
 import pytest
 
 import vista_gym
@@ -40,6 +41,16 @@ def test_each_question_has_a_row_with_its_answers_and_its_cost(tmp_path):
     assert '"text"' in guessed[0]["view"]
     assert made.sections[0].summaries["reader"].scores_by("difficulty") == {1: (100, 3), 2: (100, 2)}
     assert ">won<" not in made.path.read_text()
+
+
+def counts_only(env):
+    return gym.wrappers.TransformAction(env, lambda count: (2, int(count), 0), gym.spaces.Discrete(1, start=5))
+
+
+def test_an_answer_is_what_reached_the_probe_through_a_wrapper(tmp_path):
+    vista_gym.run("probe", "random", tmp_path / "run", env_args={"questions": 2}, wrappers=[counts_only])
+    vista_gym.report(tmp_path)
+    assert [row["answer"] for row in read(tmp_path / "questions.csv")] == ["5", "5"]
 
 
 def test_generated_games_are_told_apart_and_each_level_played_has_a_row(tmp_path):

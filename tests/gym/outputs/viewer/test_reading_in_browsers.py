@@ -93,7 +93,8 @@ def test_a_text_board_can_be_read_and_zoomed_and_its_colours_are_remembered(page
     assert len(np.unique(canvas(page)[:20, :20])) > 3  # A cell now has its number.
     assert scrolled(page, "#well") == pytest.approx(width, abs=20)  # The middle stayed in view.
     page.uncheck("#tint")
-    open_replay(page, talk, 1)
+    page.reload()  # A fresh visit may get another process, which the stored choice has yet to reach.
+    reach(page, 1, 0)
     is_remembered, is_grey = not page.is_checked("#tint"), np.ptp(canvas(page), axis=2).max() < 100
     page.check("#tint")
     assert (is_remembered, is_grey) == (True, True)

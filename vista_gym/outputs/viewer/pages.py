@@ -43,7 +43,7 @@ def view_name(spec: Mapping[str, Any] | None) -> str:
             words.append(f"over {view_name(value)}")
         elif name not in ("name", "class") and value != defaults.get(name) and isinstance(value, str | int | float):
             words.append(f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}")
-    return "degrade, no damage" if words == ["degrade"] else ", ".join(words)
+    return "undamaged" if words == ["degrade"] else ", ".join(words)
 
 
 TEMPLATES.globals.update(formats=formats, axes=axes, stuck_actions=STUCK_ACTIONS, view_name=view_name)

@@ -7,7 +7,7 @@ import typer
 
 from vista_gym.cli import options
 from vista_gym.cli.options import given, parse_pairs, parse_renderer
-from vista_gym.cli.sweep import Check, conclude, show_plan, watching
+from vista_gym.cli.sweep import Check, play_or_plan
 
 
 def command(
@@ -32,7 +32,6 @@ def command(
 ) -> None:
     """Ask the same questions about grids under several views, and show the accuracy by view and kind."""
     from vista_gym.runs.agents import DEFAULT_AGENT
-    from vista_gym.sweeps.api import sweep
 
     if not (model or agent):
         raise ValueError("Say who answers: --model PROVIDER:NAME, or --agent reader, which needs no model.")
@@ -47,20 +46,13 @@ def command(
         "seeds": [seed],
         "agent_args": [parse_pairs(agent_arg)],
     }
-    settings = given(model=model or None, base_url=base_url, effort=effort)
-    with watching() as show:
-        done = sweep(
-            table,
-            out,
-            jobs=jobs,
-            max_cost=max_cost,
-            dry_run=dry_run,
-            settings=settings,
-            assume_same=assume_same,
-            check=check,
-            on_progress=show,
-        )
-    if dry_run:
-        show_plan(done)
-        return
-    conclude(done)
+    play_or_plan(
+        table,
+        out,
+        jobs=jobs,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        settings=given(model=model or None, base_url=base_url, effort=effort),
+        assume_same=assume_same,
+        check=check,
+    )

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console, Group
@@ -21,6 +21,7 @@ from vista_gym.cli.progress import LOG_INTERVAL, describe
 
 if TYPE_CHECKING:
     from vista_gym.sweeps.api import Sweep
+    from vista_gym.sweeps.file import Source
 
 MAX_LINES = 10
 """Of runs under way, and of failures."""
@@ -44,22 +45,25 @@ def command(
     check: Check = True,
 ) -> None:
     """Play every combination in a file, and report. The same command skips what is done and resumes the rest."""
+    play_or_plan(
+        file,
+        out or Path("runs", file.stem),
+        jobs=jobs,
+        ray=ray,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        settings=given(model=model, base_url=base_url, effort=effort) | parse_pairs(set_),
+        assume_same=assume_same,
+        check=check,
+    )
+
+
+def play_or_plan(file: Source, out: Path, *, dry_run: bool, **options: Any) -> None:
+    """Play a sweep, with its progress and report; or, in a dry run, print its plan. `options` are for `sweep`."""
     from vista_gym.sweeps.api import sweep
 
-    settings = given(model=model, base_url=base_url, effort=effort) | parse_pairs(set_)
     with watching() as show:
-        done = sweep(
-            file,
-            out or Path("runs", file.stem),
-            jobs=jobs,
-            ray=ray,
-            max_cost=max_cost,
-            dry_run=dry_run,
-            settings=settings,
-            assume_same=assume_same,
-            check=check,
-            on_progress=show,
-        )
+        done = sweep(file, out, dry_run=dry_run, on_progress=show, **options)
     if dry_run:
         show_plan(done)
     else:

@@ -2,7 +2,8 @@
 
 import re
 
-from vista_agents.context import ModelClient, StallGuard
+from vista_agents.client import ModelClient
+from vista_agents.context import StallGuard
 from vista_agents.episodes import CAPPED, REFUSED, STALLED, QuizEpisode
 from vista_agents.models.faults import ACCOUNT
 from vista_agents.protocols import InfrastructureFailure, ModelFailure, Stop

@@ -11,7 +11,8 @@ from typing import Any, Self
 import gymnasium as gym
 
 from vista_agents.base import FIRST_DEFAULTS
-from vista_agents.context import ModelClient, NewConversation
+from vista_agents.client import ModelClient
+from vista_agents.context import NewConversation
 from vista_agents.episodes import QuizEpisode
 from vista_agents.harness import Harness
 from vista_agents.messages import Usage

@@ -22,11 +22,12 @@ from vista_gym.runs.finding import PLAN
 from vista_gym.runs.fingerprints import Fingerprinter
 from vista_gym.runs.runner import record_assumption
 from vista_gym.sweeps.checks import ChecksFile, check_models
-from vista_gym.sweeps.estimates import WORST_CASE, Detectable, Estimate, detectable_differences
+from vista_gym.sweeps.estimates import WORST_CASE, Estimate
 from vista_gym.sweeps.file import Source, SweepFile, read_sweep
 from vista_gym.sweeps.jobs import RUNS, Job, assign_folders, make_jobs, write_plan
 from vista_gym.sweeps.plan import check_agents, fetch_games, plan_runs
 from vista_gym.sweeps.pools import local_pool, ray_pool
+from vista_gym.sweeps.power import Detectable, detectable_differences
 from vista_gym.sweeps.protocol import Setup
 from vista_gym.sweeps.scheduler import RunState, Scheduler, Status
 from vista_gym.sweeps.snapshots import recover

@@ -132,6 +132,7 @@ class McpAgent(ToolAgent):
             agent, controls = self._client.played
             readers = {d.name: d for d in offered_tools(controls, agent.switches, agent.tools) if d.read_only}
             transcript = _ReadOnlyTranscript(run.transcript.path)
+            sizes = scaled_sizes(transcript)
             context = ToolContext(
                 run.memory, controls, transcript, {}, agent.switches, agent.coordinates, agent.picture_limit
             )
@@ -141,7 +142,7 @@ class McpAgent(ToolAgent):
                 continue
             try:
                 reply = readers[call.name].run(context, as_object(call.arguments)).reply()
-                reply = scale_pictures(reply, scaled_sizes(transcript))
+                reply = scale_pictures(reply, sizes)
             except (ValueError, IndexError) as error:
                 reply = ToolResult({"error": str(error)}).reply(is_error=True)
             call.reply(reply)

@@ -32,7 +32,7 @@ def build_client(name: str, endpoint: Endpoint, http: AsyncClient, timeout: floa
     """The model of this name. Raises `SetupError` if its SDK, its credentials or its region are missing."""
     provider, known_as = endpoint.provider, base_model or name
     # On Chat Completions, OpenAI's models lose their reasoning between calls, and the newer refuse it beside tools.
-    responses = provider is AZURE and traits_of(known_as).maker == "openai" and traits_of(known_as).effort
+    responses = provider is AZURE and (traits := traits_of(known_as)).maker == "openai" and traits.effort
     try:
         from pydantic_ai.models import infer_model
 

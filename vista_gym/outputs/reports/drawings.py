@@ -53,10 +53,12 @@ def name_drawings(curves: Mapping[Section, Sequence[Curve]]) -> dict[Subject, st
 
 
 def write_drawings(stems: Mapping[Subject, str], out: Path, cache: Cache) -> None:
+    stamps: dict[Section, str] = {}
     for subject, stem in stems.items():
-        section = subject.section if isinstance(subject, Curve) else subject
-        stamp = stamp_of(*(row.entry.folder for row in section.rows))
-        stamp += repr([(each.condition, each.score, each.provisional) for each in section.scored])
+        if (section := subject.section if isinstance(subject, Curve) else subject) not in stamps:
+            figures = [(each.condition, each.score, each.provisional) for each in section.scored]
+            stamps[section] = stamp_of(*(row.entry.folder for row in section.rows)) + repr(figures)
+        stamp = stamps[section]
         stamp += repr(list(subject.thumbnails)) if isinstance(subject, Curve) else ""
         cache.keep_files([f"{stem}.{suffix}" for suffix in FORMATS], stamp, partial(_write, subject, out / stem))
 

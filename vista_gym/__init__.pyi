@@ -8,6 +8,7 @@ from .outputs.run import Run as Run
 from .outputs.submission import submit as submit
 from .outputs.video import export as export
 from .outputs.viewer import view as view
+from .runs.forking import fork as fork
 from .runs.records import Result as Result
 from .runs.runner import run as run
 from .runs.spec import RunSpec as RunSpec

@@ -14,11 +14,14 @@ def level_score(actions: int, baseline: int) -> float:
     return min((baseline / actions) ** 2 * 100, LEVEL_CAP) if actions > 0 else 0.0
 
 
-def rhae(level_actions: Sequence[int], baseline_actions: Sequence[int], levels_completed: int) -> float:
+def rhae(
+    level_actions: Sequence[int], baseline_actions: Sequence[int], levels_completed: int, first_level: int = 1
+) -> float:
     """A game's score, from 0 to 100. A benchmark's score is the mean of its games'.
 
     Level n has weight n, and an unfinished level scores 0. The weighted mean is capped by the weighted share of levels
-    finished, so that speed on one level never makes up for an unfinished one.
+    finished, so that speed on one level never makes up for an unfinished one. Levels before `first_level` are
+    left out.
 
     >>> rhae([10, 40, 7], baseline_actions=[10, 20, 30], levels_completed=2)
     25.0
@@ -29,10 +32,10 @@ def rhae(level_actions: Sequence[int], baseline_actions: Sequence[int], levels_c
             f"Can't score {levels_completed} completed levels from {len(level_actions)} action counts "
             f"and {levels} baselines."
         )
-    if not levels_completed:
+    if levels_completed < first_level:
         return 0.0
-    earned, finished, weights = 0.0, 0, levels * (levels + 1) // 2
-    for level in range(levels_completed):
+    earned, finished, weights = 0.0, 0, sum(range(first_level, levels + 1))
+    for level in range(first_level - 1, levels_completed):
         if score := level_score(level_actions[level], baseline_actions[level]):
             earned += score * (level + 1)
             finished += level + 1

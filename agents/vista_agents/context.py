@@ -231,7 +231,8 @@ class StallGuard:
             stalls.excuses[self._phase] = "output_capped" if response.capped else "no_usable_reply"
         elif self.is_unparsed(response):
             stalls.excuses[self._phase] = "no_tool_calls"
-        if self._harness.handoff_pending:
+        ended_warm_up = self._harness.episode.is_warmed_up and self._harness.turn > stalls.turn
+        if self._harness.handoff_pending and not ended_warm_up:
             stalls.refusals_since_save += 1
             return self._escalate(stalls.refusals_since_save, "model_did_not_save", self._harness.handoff_request)
         if not response.calls:

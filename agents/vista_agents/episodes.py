@@ -40,13 +40,23 @@ class Episode:
     handoff_pending: bool = False
     response_has_acted: bool = False
     view_mismatch: str | None = None
+    warm_up: int | None = None
+    """After this many levels the model is shown no more, since the later ones are for forks to see in their views."""
+    closing_request: str | None = None
+    """What the model is then asked, until it has saved its notes."""
 
     def __post_init__(self) -> None:
         self.history, self.brief = History(self.context), brief_of(self.context.controls)
 
     @property
     def done(self) -> bool:
+        if self.is_warmed_up:
+            return self.closing_request is None
         return not self.context.memory.live or (self.ended and self.heeds_outer_end)
+
+    @property
+    def is_warmed_up(self) -> bool:
+        return self.warm_up is not None and self.history.level(self.context.turn) >= self.warm_up
 
     def open_context(self) -> ToolResult:
         """Log and return the current view and, later in a game, the notes, the last action and the level's attempts."""
@@ -57,7 +67,7 @@ class Episode:
             result.facts["attempts"] = self.history.attempts()[-ATTEMPTS_HANDED_OVER:]
         kept = {"summary": notes.summary, "GUIDE.md": notes.guide, "WORKING.md": notes.working}
         result.facts |= {name: text for name, text in kept.items() if text}
-        if turn or any(kept.values()):
+        if (turn or any(kept.values())) and not self.is_warmed_up:
             result.facts["note"] = "You are going on with a game in progress, in a fresh context."
         self.context.transcript.write("context", turn, **result.record(self.context.transcript))
         return result
@@ -83,7 +93,7 @@ class Episode:
         if self.context.switches.shortens_status:
             result.facts = without_unchanged(result.facts, history.outcome(history.record(start)))
         result.facts |= told
-        if history.level(self.context.turn) > history.level(start) and not self.done:
+        if history.level(self.context.turn) > history.level(start) and not (self.done or self.is_warmed_up):
             self.clear_stale_working_notes()
             note = "Level complete. The last frame shows the new level"
             note += "; this turn's earlier frames show the solved one." if is_animated else "."
@@ -142,13 +152,16 @@ class Episode:
         return None if last_frame_changed(memory, turn) else "The last of them did not change the frame."
 
     def _changes(self, turn: int) -> dict[str, str]:
-        return describe_changes(self.context, turn) if self.context.switches.changes else {}
+        return describe_changes(self.context, turn) if self.context.switches.changes and not self.is_warmed_up else {}
 
     def _current_view(self) -> ToolResult:
         record = self.history.record(self.context.turn)
         result = ToolResult({"turn": record.turn, **self.history.outcome(record)})
         if self.done:
             result.facts["ended"] = True
+        if self.is_warmed_up:
+            result.facts["note"] = self.closing_request or "The warm-up is over."
+            return result
         for frame in spread(range(record.frame_count), max(self.context.switches.frames, self.brief.frames)):
             result.show(self.context.memory, record.turn, frame)
         return result

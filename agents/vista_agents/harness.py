@@ -115,14 +115,27 @@ class Harness:
     @property
     def handoff_pending(self) -> bool:
         """Whether the other tools are paused until the model saves its state."""
-        return self.episode.handoff_pending
+        return self.episode.handoff_pending or (self.episode.is_warmed_up and not self.done)
 
     @property
     def handoff_request(self) -> str:
+        if self.episode.is_warmed_up and self.episode.closing_request:
+            return self.episode.closing_request
         return (
             f"Your context is nearly full, so the other tools are paused. Call {self._save_tool} now, with all you "
             "need to go on. You will then continue from the current frame, in a fresh context with what you saved."
         )
+
+    def end_warm_up_after(self, levels: int) -> None:
+        """End this episode once these levels are finished, and the model has saved what it has learnt."""
+        episode, calls = self.episode, self.transcript.episode_events("tool")
+        episode.warm_up = levels
+        saved_at = {call["turn"] for call in calls if call["name"] == self._save_tool and not call["is_error"]}
+        if self.can_save and not (episode.is_warmed_up and self.turn in saved_at):
+            episode.closing_request = (
+                f"Level complete. The other tools are now paused. Call {self._save_tool} with all that you have learnt "
+                "about this game. You will play the later levels in a fresh context, with only what you save."
+            )
 
     def observe(self) -> Reply:
         """Return what a fresh context starts from. This costs no action, and ends a handoff, saved or not.
@@ -148,11 +161,11 @@ class Harness:
         episode, turn = self._playable_episode(), self.turn
         episode.response_has_acted &= same_reply
         is_action = name == self.tools[0].name
-        may_act = is_action and not (episode.response_has_acted or episode.handoff_pending or self.done)
+        may_act = is_action and not (episode.response_has_acted or self.handoff_pending or self.done)
         try:
             if not is_action and name not in self._definitions:
                 raise ValueError(f"There is no tool {name!r}. The tools are {', '.join(t.name for t in self.tools)}.")
-            if episode.handoff_pending and name != self._save_tool:
+            if self.handoff_pending and name != self._save_tool:
                 raise ValueError(self.handoff_request)
             if is_action:
                 arguments = self._admit_action(arguments, episode)
@@ -162,6 +175,7 @@ class Harness:
                 arguments = as_object(arguments)
                 result = self._definitions[name].run(episode.context, arguments)
                 episode.handoff_pending = False  # During a handoff, only the tool that saves gets this far.
+                episode.closing_request = None if episode.is_warmed_up else episode.closing_request
         except (ValueError, IndexError) as error:
             result = ToolResult({"error": str(error), "note": "No action was spent."})
             if not (may_act and (replacement := episode.replace_action(result))):

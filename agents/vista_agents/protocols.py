@@ -90,6 +90,10 @@ class Context(Protocol):
         """The run's seed."""
 
     @property
+    def warm_up(self) -> int | None:
+        """The number of levels after which the run ends and is forked, if it is a warm-up."""
+
+    @property
     def transcript(self) -> Transcript:
         """The run's append-only log."""
 

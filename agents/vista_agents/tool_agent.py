@@ -156,6 +156,8 @@ class ToolAgent(BaseAgent):
     def open_harness(self, env: gym.Env[Any, Any], context: Context) -> Harness:
         """A harness with this agent's tools, on the episode that a run has opened."""
         harness = Harness(env, self.switches, context.transcript, self.tools, self.coordinates, self.picture_limit)
+        if context.warm_up:
+            harness.end_warm_up_after(context.warm_up)
         harness.check_view(context.observation, context.info)
         return harness
 

@@ -15,6 +15,7 @@ from mcp.client.stdio import stdio_client
 
 import vista_gym
 from tests.support.clis import winning_calls
+from vista_gym.games import solve
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -107,6 +108,22 @@ def test_a_client_plays_leaves_and_comes_back_to_win(tmp_path):
         assert late["isError"]
         assert "ended (win)" in facts(late)["note"]
         assert (run.result.end_reason, run.result.score, run.result.final) == ("win", 100, True)
+
+
+def test_a_client_warms_up_and_plays_a_fork_from_its_notes(tmp_path):
+    first = len(solve("flip", 0)[0])
+    with connect(tmp_path / "warm", "--warm-up", "1") as client:
+        last = [client.call("play", call)[0] for call in WIN[:first]][-1]
+        assert [part["type"] for part in last["content"]] == ["text"]
+    with connect(tmp_path / "warm", "--warm-up", "1") as client:
+        assert "Call save_compact_checkpoint" in facts(client.call("observe")[0])["note"]
+        client.call("save_compact_checkpoint", {"guide": "Click.", "working_memory": ""})
+    with connect(tmp_path / "fork", "--fork-level", "2", game=tmp_path / "warm") as client:
+        assert facts(client.call("observe")[0])["GUIDE.md"] == "Click."
+        assert not any(client.call("play", call)[0]["isError"] for call in WIN[first:])
+    assert vista_gym.Run.open(tmp_path / "fork").result.actions == len(WIN) - first
+    with pytest.raises(ValueError, match="vista-gym mcp RUN --fork-level"):
+        vista_gym.fork(tmp_path / "warm", tmp_path / "other", level=2)
 
 
 def test_a_sequence_is_one_call_and_read_only_tools_answer_after_the_end(tmp_path):

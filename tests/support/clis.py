@@ -139,7 +139,7 @@ def player(cli, game, *, guide="The guide.", **usage):
     calls = winning_calls(game)
 
     def script(request):
-        if "nearly full" not in said_last(request):
+        if "other tools are" not in said_last(request):
             return Say("Next.", [(cli.prefix + "play", calls[turn_seen(request)])], **usage)
         if cli.prefix + "save_summary" in request.tools:
             return Say(calls=[(cli.prefix + "save_summary", {"summary": guide})], **usage)

@@ -41,7 +41,7 @@ def latest_status(request):
 
 
 def asked_to_save(request):
-    return "Your context is nearly full" in request.messages[-1].text
+    return "other tools are" in request.messages[-1].text
 
 
 class Player:

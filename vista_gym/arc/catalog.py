@@ -7,6 +7,8 @@ have changed with no change of a game's version.
 import hashlib
 from typing import NamedTuple
 
+from vista_gym import games
+
 
 class PublicGame(NamedTuple):
     name: str
@@ -85,3 +87,18 @@ PUBLIC_GAMES = {game.name: game for game in _GAMES}
 FIXED_RULE_GAMES = ("gen-slide", "gen-flip", "gen-echo", "gen-recall")
 """The built-in games whose rules are the same for every seed. They are the set `built-in`."""
 BUILT_IN_GAMES = (*FIXED_RULE_GAMES, "gen-rules")
+
+
+def built_in_versions(game: str) -> tuple[str, ...]:
+    """A built-in game's versions, oldest first."""
+    return games.versions(game.removeprefix("gen-"))
+
+
+def built_in_id(game: str, version: str | None = None) -> str:
+    """The Gymnasium id of a version of a built-in game, by default the newest.
+
+    >>> built_in_id("gen-rules"), built_in_id("gen-rules", "1")
+    ('vista/gen-rules-v1', 'vista/gen-rules-v0')
+    """
+    versions = built_in_versions(game)
+    return f"vista/{game}-v{versions.index(version or versions[-1])}"

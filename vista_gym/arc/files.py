@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from vista_agents.storage.files import read_text
 from vista_gym import games
-from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES, PublicGame, source_hash
+from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES, PublicGame, built_in_versions, source_hash
 from vista_gym.names import unknown
 from vista_gym.task import Task
 
@@ -129,7 +129,8 @@ def split_game_id(game_id: str) -> tuple[str, str | None]:
 
 def version_argument(name: str, version: str) -> str | None:
     """The `version=` that plays this version of a game. It is `None` for the pinned version, on its own baselines."""
-    pinned = PUBLIC_GAMES[name].version if name in PUBLIC_GAMES else games.VERSION if name in BUILT_IN_GAMES else ""
+    built_in = built_in_versions(name)[-1] if name in BUILT_IN_GAMES else ""
+    pinned = PUBLIC_GAMES[name].version if name in PUBLIC_GAMES else built_in
     return None if version in ("", pinned) else version
 
 
@@ -194,10 +195,10 @@ def download_game(game: str, games_dir: Folder | None = None) -> Path:
 
 
 def _built_in(game: str, version: str | None) -> GameSource:
-    if version not in (None, games.VERSION):
-        raise ValueError(f"{game} is at version {games.VERSION}, not {version!r}.")
+    if version not in (None, *(versions := built_in_versions(game))):
+        raise ValueError(f"{game} is at version {' or '.join(versions)}, not {version!r}.")
     file = resources.files(games) / "engine_game.py"
-    task = Task(suite="gen", name=game, version=games.VERSION, baseline="solver")
+    task = Task(suite="gen", name=game, version=version or versions[-1], baseline="solver")
     text, generator = file.read_text(encoding="utf-8"), game.removeprefix("gen-")
     return GameSource(task, text, str(file), "GeneratedGame", snapshots_tested=True, generator=generator)
 

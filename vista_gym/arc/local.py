@@ -207,7 +207,7 @@ class LocalGame:
             if (cls := module.names.get(self.source.class_name)) is None:
                 raise NameError(f"{self.source.filename} has no class {self.source.class_name}")
             if self.source.generator:
-                return cls(name=self.source.generator, seed=seed), module
+                return cls(name=self.source.generator, seed=seed, version=self.task.version), module
             return cls(seed=seed) if "seed" in inspect.signature(cls).parameters else cls(), module
         except Exception as error:
             raise self._failure("while loading", error) from error

@@ -11,8 +11,8 @@ import typer
 from vista_agents.storage.secrets import blank_message
 
 COMMANDS = (
-    "demo", "probe", "games", "check", "run", "mcp", "serve", "play", "sweep", "report", "view", "export", "import_",
-    "verify", "submit", "bench", "setup",
+    "demo", "probe", "games", "check", "run", "fork", "mcp", "serve", "play", "sweep", "report", "view", "export",
+    "import_", "verify", "submit", "bench", "setup",
 )  # fmt: skip
 
 

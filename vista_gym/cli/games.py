@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES
+from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES, built_in_versions
 
 command = typer.Typer(help="List the games and which are on disk, or download the public ones.")
 
@@ -64,7 +64,6 @@ def download(
 def _rows(root: Path) -> Iterator[tuple[str, str, tuple[int, ...], tuple[int, ...], str]]:
     """Each game's name, version, actions, baselines and status. No game is run or downloaded to find out."""
     from vista_gym.arc.files import find_game, pinned_source, scan_games
-    from vista_gym.games import VERSION
 
     found = scan_games(root)
     for game in PUBLIC_GAMES.values():
@@ -75,7 +74,7 @@ def _rows(root: Path) -> Iterator[tuple[str, str, tuple[int, ...], tuple[int, ..
         yield game.name, game.version, game.actions, game.baseline_actions, status or "not downloaded"
         found.get(game.name, {}).pop(game.version, None)
     for name in BUILT_IN_GAMES:
-        yield name, VERSION, (), (), "built in"
+        yield name, built_in_versions(name)[-1], (), (), "built in"
     for versions in found.values():
         for folder in versions.values():
             try:

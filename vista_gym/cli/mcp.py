@@ -15,6 +15,7 @@ def command(
     game: options.Game,
     out: options.Out,
     renderer: options.Renderer = None,
+    fork_level: Annotated[int | None, typer.Option(help="Fork at this level. GAME is then a run folder.")] = None,
     prompt: Annotated[Path | None, typer.Option(help="A text file to send as the server's instructions.")] = None,
     objective: options.Objective = None,
     agent_arg: options.AgentArgs = None,
@@ -27,18 +28,16 @@ def command(
     from vista_agents.mcp_server import McpAgent
     from vista_agents.messages import Tool
     from vista_gym.runs.folder import RunFolder
+    from vista_gym.runs.forking import fork
     from vista_gym.runs.runner import run
 
     with McpAgent(**given(prompt=prompt, objective=objective) | parse_pairs(agent_arg)) as agent:
-        result = run(
-            game,
-            agent,
-            out,
-            renderer=parse_renderer(renderer),
-            env_args=parse_pairs(env_arg) | given(online=online or None),
-            assume_same=assume_same,
-            **settings,
-        )
+        settings |= {"renderer": parse_renderer(renderer), "assume_same": assume_same}
+        settings["env_args"] = parse_pairs(env_arg) | given(online=online or None)
+        if fork_level is None:
+            result = run(game, agent, out, **settings)
+        else:
+            result = fork(game, out, level=fork_level, agent=agent, **settings)
         if result.end_reason == "disconnected":
             typer.echo(f"The client left: {describe(result)}. {what_next(online)}", err=True)
             return

@@ -16,6 +16,9 @@ Game = Annotated[str, typer.Argument(help="ls20, gen-slide, or any Gymnasium id.
 Out = Annotated[Path, typer.Option(help="The run folder. The same command resumes it.", show_default=False)]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Renderer = Annotated[str | None, typer.Option(help="text, image (default), 3d, ...; or JSON with a name and settings.")]
+Model = Annotated[str | None, typer.Option(help="PROVIDER:NAME, or a bare name with --base-url.")]
+BaseUrl = Annotated[str | None, typer.Option(help="An OpenAI-compatible server, or a provider's proxy.")]
+Effort = Annotated[str | None, typer.Option(help="How hard the model reasons, from none to max.")]
 Objective = Annotated[str | None, typer.Option(help="The goal to tell the model, in an env that is no ARC game.")]
 Online = Annotated[bool, typer.Option("--online", help="Play on the server at ARC_BASE_URL.")]
 AssumeSame = Annotated[

@@ -21,7 +21,7 @@ LOG_INTERVAL = 30.0
 def describe(result: Result) -> str:
     parts = [f"levels {result.levels_completed}/{result.played_levels}"] if result.levels else []
     parts += [f"actions {result.actions:,}", "no score" if result.score is None else f"score {result.score:.2f}"]
-    if result.level_limit and result.played_score is not None:
+    if result.is_partial and result.played_score is not None:
         parts[-1] = f"played score {result.played_score:.2f}, whole game's {parts[-1]}"
     if result.tokens or result.cost != 0:
         parts.append("tokens unknown" if result.tokens is None else f"tokens {result.tokens:,}")
@@ -35,8 +35,18 @@ def describe_progress(result: Result) -> str:
 
 
 @contextlib.contextmanager
-def live_progress() -> Iterator[Callable[[Result], None]]:
-    """An `on_progress` that writes to standard error."""
+def live_progress(*, online: bool = False) -> Iterator[Callable[[Result], None]]:
+    """An `on_progress` that writes to standard error. Ctrl-C ends the command, with advice."""
+    try:
+        with _progress() as show:
+            yield show
+    except KeyboardInterrupt:
+        typer.echo(f"Interrupted. {what_next(online)}", err=True)
+        raise typer.Exit(130) from None
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[Result], None]]:
     console = Console(stderr=True)
     if console.is_terminal:
         with console.status("Starting") as status:

@@ -7,7 +7,7 @@ import typer
 
 from vista_gym.cli import options
 from vista_gym.cli.options import given, parse_pairs, parse_renderer
-from vista_gym.cli.progress import conclude, live_progress, what_next
+from vista_gym.cli.progress import conclude, live_progress
 
 
 @options.with_run_options()
@@ -17,9 +17,9 @@ def command(
     agent: Annotated[
         str, typer.Option(help="vista, explorer, random, solver, claude-code, codex, command or module:Class.")
     ] = "vista",
-    model: Annotated[str | None, typer.Option(help="PROVIDER:NAME, or a bare name with --base-url.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server, or a provider's proxy.")] = None,
-    effort: Annotated[str | None, typer.Option(help="How hard the model reasons, from none to max.")] = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    effort: options.Effort = None,
     context_tokens: Annotated[int | None, typer.Option(help="Hand off near this size; 200,000 by default.")] = None,
     prompt: Annotated[Path | None, typer.Option(help="A text file to use as the prompt.")] = None,
     objective: options.Objective = None,
@@ -36,19 +36,15 @@ def command(
     arguments = given(
         model=model, base_url=base_url, effort=effort, context_tokens=context_tokens, prompt=prompt, objective=objective
     )
-    try:
-        with live_progress() as show:
-            result = run(
-                game,
-                {**arguments, **parse_pairs(agent_arg), "name": agent},
-                out,
-                renderer=parse_renderer(renderer),
-                env_args=parse_pairs(env_arg) | given(online=online or None),
-                assume_same=assume_same,
-                on_progress=show,
-                **settings,
-            )
-    except KeyboardInterrupt:
-        typer.echo(f"Interrupted. {what_next(online)}", err=True)
-        raise typer.Exit(130) from None
+    with live_progress(online=online) as show:
+        result = run(
+            game,
+            {**arguments, **parse_pairs(agent_arg), "name": agent},
+            out,
+            renderer=parse_renderer(renderer),
+            env_args=parse_pairs(env_arg) | given(online=online or None),
+            assume_same=assume_same,
+            on_progress=show,
+            **settings,
+        )
     conclude(result, out, online=online)

@@ -17,16 +17,31 @@ if TYPE_CHECKING:
 NAMES = ("slide", "flip", "echo", "recall", "rules")
 
 VERSION = "1"
-"""Changes whenever a seed would give other frames or baselines, because stored runs are replayed from their seed."""
+"""The first version of every game. A seed's frames and baselines never change within a version."""
 
 
-@lru_cache(maxsize=16)
-def generate(name: str, seed: int) -> tuple[Puzzle[Any], ...]:
-    """The levels of one instance of a game. They hold no state of play, so any number of envs may share them."""
+def versions(name: str) -> tuple[str, ...]:
+    """A game's versions, as its `Task` names them. They are those of the ids -v0, -v1 and so on."""
+    return (VERSION, "2") if name == "rules" else (VERSION,)
+
+
+@lru_cache(maxsize=32)
+def generate(name: str, seed: int, version: str = VERSION) -> tuple[Puzzle[Any], ...]:
+    """The levels of one instance of a game. They hold no state of play, so any number of envs may share them.
+
+    All versions have the same levels and solutions, and differ in what they draw.
+    """
+    from vista_gym.names import unknown
+
     if name not in NAMES:
-        from vista_gym.names import unknown
-
         raise unknown("built-in game", name, NAMES)
+    if version not in versions(name):
+        raise unknown(f"version of gen-{name}", version, versions(name))
+    if version != VERSION:
+        from vista_gym.games.drawn_rules.level import SignalledLevel
+
+        first: Any = generate(name, seed, VERSION)
+        return tuple(SignalledLevel(level.rule_set, level.style, level.problem, level.allowance) for level in first)
     module = "drawn_rules.generator" if name == "rules" else name
     return tuple(importlib.import_module(f"{__name__}.{module}").levels(_checked(seed)))
 
@@ -36,7 +51,7 @@ def solve(name: str, seed: int) -> list[list[Action]]:
 
     The baseline of gen-rules also has an allowance for trying what is new.
     """
-    return [list(level.solution) for level in generate(name, seed)]
+    return [list(level.solution) for level in generate(name, seed, VERSION)]
 
 
 def describe(name: str, seed: int) -> str:
@@ -45,7 +60,7 @@ def describe(name: str, seed: int) -> str:
         raise ValueError(f"Only the game 'rules' draws its rules from the seed, so {name!r} has no description.")
     from vista_gym.games.drawn_rules.words import describe_levels
 
-    return describe_levels(generate(name, seed))
+    return describe_levels(generate(name, seed, VERSION))
 
 
 def rule_kinds(seed: int) -> tuple[str, ...]:

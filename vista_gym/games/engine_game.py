@@ -6,7 +6,7 @@ The env loads this file from source, on either copy of the engine, so its import
 import numpy as np
 from arcengine import ARCBaseGame, Camera, Level, RenderableUserDisplay
 
-from vista_gym.games import generate
+from vista_gym.games import VERSION, generate
 from vista_gym.games.drawing import MAROON, PINK, SIDE, Grid, blank
 
 
@@ -27,8 +27,8 @@ class Screen(RenderableUserDisplay):
 class GeneratedGame(ARCBaseGame):
     """Plays the levels that `seed` draws for the game `name`."""
 
-    def __init__(self, name: str, seed: int = 0) -> None:
-        self.puzzles = generate(name, seed)
+    def __init__(self, name: str, seed: int = 0, version: str = VERSION) -> None:
+        self.puzzles = generate(name, seed, version)
         self.baseline_actions = tuple(len(puzzle.solution) + puzzle.allowance for puzzle in self.puzzles)
         self.screen = Screen()
         super().__init__(

@@ -82,7 +82,8 @@ class Breakdown(Record):
 
     @classmethod
     def of(cls, run: RunFolder, turns: Sequence[Turn], usage: UsageTable) -> Self:
-        """Work out the breakdown of these turns, which reads all of their frames."""
+        """Work out the breakdown of these turns, less those that a fork took over. It reads all of their frames."""
+        turns = [turn for turn in turns if (turn.level or 1) >= run.settings.first_level] or turns[-1:]
         return cls(
             levels=_levels(run.result, turns, usage.rows),
             requests=sum(bool(row.tokens) for row in usage.rows),
@@ -144,7 +145,7 @@ def _find_repeats(memory: Memory, turns: Sequence[Turn]) -> Repeats:
         unchanged += is_repeat[-1] and not has_changed
         seen.add((turn.level, state))
     streaks = (list(streak) for repeats, streak in groupby(range(len(turns)), is_repeat.__getitem__) if repeats)
-    stuck = tuple((streak[0], streak[-1]) for streak in streaks if len(streak) >= STUCK_ACTIONS)
+    stuck = tuple((turns[streak[0]].turn, turns[streak[-1]].turn) for streak in streaks if len(streak) >= STUCK_ACTIONS)
     return Repeats(actions=max(len(turns) - 1, 0), unchanged=unchanged, seen_before=sum(is_repeat), stuck=stuck)
 
 

@@ -15,7 +15,7 @@ from vista_agents.tools.stages import STAGES, Switches
 from vista_gym.runs.comparison import compare
 from vista_gym.runs.finding import Entry
 from vista_gym.runs.identity import DIGEST, SECRET_VALUE, canonical, digest, flatten
-from vista_gym.runs.spec import DEFAULT_STAGE, Budgets, StoredSpec
+from vista_gym.runs.spec import DEFAULT_STAGE, ORIGIN, Budgets, StoredSpec
 from vista_gym.suites.registry import find_suite
 from vista_gym.views import NO_DAMAGE
 from vista_renderers import renderer_spec
@@ -66,15 +66,15 @@ def assign_conditions(entries: Sequence[Entry]) -> list[Condition | None]:
 
 def _labels_by_suite(found: Sequence[tuple[Flat, list[Member]]]) -> list[str]:
     """Each condition's label, which tells it from those that it is compared with: those that share a suite."""
-    suites = [{entry.game[0] for entry, _ in group} for _, group in found]
-    joined: list[set[str]] = []
+    suites = [{(entry.game[0], entry.is_warm_up) for entry, _ in group} for _, group in found]
+    joined: list[set[tuple[str, bool]]] = []
     for own in suites:
         joined = [*(other for other in joined if not other & own), own.union(*(o for o in joined if o & own))]
     labels: dict[int, str] = {}
     for together in joined:
         numbers = [number for number, own in enumerate(suites) if own <= together]
         labels |= zip(numbers, make_labels([found[number][0] for number in numbers]), strict=True)
-    return [labels[number] for number in range(len(found))]
+    return [labels[n] + " / warm-up" * group[0][0].is_warm_up for n, (_, group) in enumerate(found)]
 
 
 def _group[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -89,6 +89,7 @@ def _settings(entry: Entry, spec: StoredSpec) -> dict[str, Any]:
     settings = {name: value for name, value in spec.compared.items() if name not in ("game", "seed")}
     suite = find_suite(entry.game[0])
     game_args = [*suite.game_args, *["game_seed"] * (entry.game[1] in suite.seeded_games)]
+    settings["first_level"] = None if spec.settings.first_level == 1 else spec.settings.first_level
     return settings | {"env_args": {k: v for k, v in settings["env_args"].items() if k not in game_args}}
 
 
@@ -100,7 +101,8 @@ def _split_by_fingerprints(members: list[Member]) -> Iterator[tuple[Flat, list[M
     parts: list[tuple[StoredSpec, list[Member], dict[Hashable, bool]]] = []
     for entry, spec in sorted(members, key=lambda member: member[0].manifest.created if member[0].manifest else "~"):
         of_game = ("game", *(f"env_args.{name}" for name in find_suite(entry.game[0]).game_args))
-        prints = {f"{k} {entry.game}" if k in of_game else k: files for k, files in spec.fingerprints.items()}
+        scopes = dict.fromkeys(of_game, f" {entry.game}") | {ORIGIN: f" {_play(entry, spec)}"}
+        prints = {name + scopes.get(name, ""): files for name, files in spec.fingerprints.items()}
         own, play = StoredSpec(settings=members[0][1].settings, fingerprints=prints), (_play(entry, spec), spec.budgets)
         for shared, part, undeclared in parts:
             is_rival = play in undeclared and (undeclared[play] or spec.undeclared)

@@ -77,6 +77,10 @@ class Entry:
         return self.played or (self.status == "failed" and self.result is not None)
 
     @property
+    def is_warm_up(self) -> bool:
+        return self.spec is not None and self.spec.settings.warm_up is not None
+
+    @property
     def seed(self) -> int | None:
         known = self.manifest.settings if self.manifest else self.planned
         return known.seed if known else None

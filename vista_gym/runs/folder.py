@@ -177,7 +177,7 @@ class RunFolder:
     def result(self) -> Result:
         """The stored result or, for a run that is under way or was killed, the result so far."""
         result = self.stored_result() or Result.of(self.memory, self.task, self.spending().result_fields())
-        return result.limited_to(self.settings.max_levels)
+        return result.over_levels(*self.settings.level_range)
 
     def spending(self) -> Spending:
         """The requests and time that the transcript records."""
@@ -186,8 +186,9 @@ class RunFolder:
     def result_disagreement(self) -> str | None:
         """How `result.json` differs from the result that the memory gives, if it does."""
         if (claimed := self.stored_result()) is not None:
-            limit = self.settings.max_levels
-            claimed, shown = claimed.limited_to(limit), Result.of(self.memory, self.task, {}).limited_to(limit)
+            levels = self.settings.level_range
+            claimed = claimed.over_levels(1, levels[1])  # Formats 1 and 2 did not store the limit.
+            shown = Result.of(self.memory, self.task, {}).over_levels(*levels)
             for name in GAME_FIELDS:
                 if canonical(says := getattr(claimed, name)) != canonical(gives := getattr(shown, name)):
                     return f"{RESULT} says that {name} is {says}, but the turns in {MEMORY} give {gives}."

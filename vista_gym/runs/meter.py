@@ -83,10 +83,13 @@ class Spending:
 
 
 class Meter:
-    """Counts a run's requests and time as it is played, and writes them to the transcript."""
+    """Counts a run's requests and time as it is played, and writes them to the transcript.
 
-    def __init__(self, transcript: Transcript, budgets: Budgets, earlier: Spending) -> None:
-        self.budgets = budgets
+    The actions up to `first_turn` are another run's.
+    """
+
+    def __init__(self, transcript: Transcript, budgets: Budgets, earlier: Spending, first_turn: int = 0) -> None:
+        self.budgets, self._first_turn = budgets, first_turn
         self._transcript, self._spent = transcript, earlier
         self._start = time.monotonic() - earlier.seconds
         self._noted = earlier.seconds
@@ -140,7 +143,7 @@ class Meter:
             self._transcript.write("clock", turn, seconds=round(self._noted, 3))
 
     def out_of_actions(self, turn: int) -> bool:
-        return turn >= self.budgets.limit("max_actions")
+        return turn - self._first_turn >= self.budgets.limit("max_actions")
 
     def unreported_cap(self) -> Stop | None:
         """The stop for a cap on something that the agent has not reported at all, if there is such a cap."""
@@ -165,5 +168,5 @@ class Meter:
                 raise InfrastructureFailure("cost_unknown", "A request's cost is unknown, so max_cost cannot be kept.")
             if usage.cost >= budgets.max_cost:
                 raise BudgetSpent("max_cost", f"The budget of ${budgets.max_cost:g} is spent.")
-        if turn >= SILENT_ACTIONS and (stop := self.unreported_cap()):
+        if turn - self._first_turn >= SILENT_ACTIONS and (stop := self.unreported_cap()):
             raise stop

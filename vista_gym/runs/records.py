@@ -22,7 +22,9 @@ FORMAT = 3
 MAX_RECORD_BYTES = 128 << 20
 UNFINISHED = "unfinished"
 """The `end_reason` of a run that is still being played, or whose process was killed."""
-GAME_FIELDS = ("score", "won", "levels_completed", "actions", "level_actions", "level_limit", "played_score")
+GAME_FIELDS = (
+    "score", "won", "levels_completed", "actions", "level_actions", "first_level", "level_limit", "played_score",
+)  # fmt: skip
 """The fields of a result that must agree with the memory."""
 
 
@@ -71,9 +73,12 @@ class Result(Record):
     won: bool = False
     levels_completed: int = 0
     levels: int = 0
+    first_level: int = 1
+    """The first level that the run played itself. A fork has the earlier ones from another run."""
     level_limit: int | None = None
-    """How many levels the run was set to play, if `max_levels` or a `LevelLimit` made that fewer than all."""
+    """The last level that the run was set to play, if `max_levels`, `warm_up` or a `LevelLimit` made it end early."""
     actions: int = 0
+    """From `first_level` on."""
     level_actions: tuple[int, ...] = ()
     baseline_actions: tuple[int, ...] = ()
     end_reason: str = UNFINISHED
@@ -96,14 +101,20 @@ class Result(Record):
     @property
     def played_score(self) -> float | None:
         """RHAE over the levels that the run was set to play, so that 100 is in reach. Without a limit, `score`."""
-        if self.score is None or not (self.level_limit and self.baseline_actions):
+        if self.score is None or not (self.is_partial and self.baseline_actions):
             return self.score
         baselines = self.baseline_actions[: self.level_limit]
-        return rhae(self.level_actions, baselines, min(self.levels_completed, len(baselines), len(self.level_actions)))
+        finished = min(self.levels_completed, len(baselines), len(self.level_actions))
+        return rhae(self.level_actions, baselines, finished, self.first_level)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the run was set to play only some of its game's levels."""
+        return self.first_level > 1 or self.level_limit is not None
 
     @property
     def played_levels(self) -> int:
-        """The number of levels that the run was set to play."""
+        """The last level that the run was set to play."""
         return self.level_limit or self.levels
 
     @property
@@ -134,10 +145,12 @@ class Result(Record):
             facts["score"] = score_of(memory, last.info, sums_rewards=sums_rewards, rewards=reward)
         return cls(**facts, **spent)
 
-    def limited_to(self, levels: int | None) -> Self:
-        """This result, for a run with this `max_levels`. The records of formats 1 and 2 do not have the limit."""
-        is_limit = levels is not None and levels < self.played_levels
-        return self.model_copy(update={"level_limit": levels}) if is_limit else self
+    def over_levels(self, first: int, last: int | None) -> Self:
+        """This result, for a run whose settings have it play these levels."""
+        fields: dict[str, Any] = {"level_limit": last} if last is not None and last < self.played_levels else {}
+        if first > 1:
+            fields |= {"first_level": first, "actions": sum(self.level_actions[first - 1 :])}
+        return self.model_copy(update=fields) if fields else self
 
     def ended(self, reason: str, detail: str = "", *, final: bool) -> Self:
         """This result, for a run that stopped for this reason."""

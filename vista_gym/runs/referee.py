@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import index
 from pathlib import Path
 from typing import Any, SupportsFloat
@@ -17,9 +17,9 @@ from vista_agents.storage.secrets import blank_message
 from vista_agents.storage.transcript import Transcript
 from vista_gym.memory.replay import each_turn
 from vista_gym.memory.store import SqliteStore, Store
+from vista_gym.runs.folder import Manifest
 from vista_gym.runs.meter import Meter, count_context_ends
 from vista_gym.runs.records import Result
-from vista_gym.task import Task
 from vista_gym.wrappers.visual_memory import VisualMemory
 
 ONE_EPISODE = (
@@ -47,22 +47,27 @@ class RunContext:
         self,
         recorder: VisualMemory,
         folder: Path,
-        seed: int,
-        task: Task,
+        manifest: Manifest,
         transcript: Transcript,
         meter: Meter,
         on_progress: Callable[[Result], None] | None,
     ) -> None:
-        self.folder, self.seed, self.transcript, self.meter = folder, seed, transcript, meter
+        self.folder, self.transcript, self.meter = folder, transcript, meter
+        self.seed, self.warm_up = manifest.settings.seed, manifest.settings.warm_up
         self.observation: Any = None
         self.info: dict[str, Any] = {}
         self.stop: Stop | None = None
         """Why the run must end. It is kept here, so that it holds even if the agent swallows the exception."""
-        self._memory, self._task, self._on_progress = recorder.memory, task, on_progress
+        self._memory, self._manifest, self._on_progress = recorder.memory, manifest, on_progress
         self.turn = max(len(self._memory) - 1, 0)
         self._reward = sum(turn.reward for turn in each_turn(self._memory))
         self.check_signals: Callable[[], None] = lambda: None
         """Raises `KeyboardInterrupt` again if the agent has swallowed one."""
+
+    @property
+    def is_warmed_up(self) -> bool:
+        """Whether this is a warm-up that has finished its levels."""
+        return self.warm_up is not None and self.info.get("levels_completed", 0) >= self.warm_up
 
     def log(self, text: str) -> None:
         self.transcript.write("log", self.turn, text=blank_message(str(text)))
@@ -117,21 +122,34 @@ class RunContext:
     def result(self) -> Result:
         """The result so far, with the rewards summed afresh: an interrupt may have cut `advance` short."""
         fields = self.meter.result_fields() | {"context_ends": count_context_ends(self.transcript)}
-        return Result.of(self._memory, self._task, fields)
+        return self._result(fields)
 
     def report_progress(self) -> None:
         if self._on_progress is None:
             return
         fields = self.meter.result_fields() | {"detail": self.meter.outage or ""}
         try:
-            self._on_progress(Result.of(self._memory, self._task, fields, self._reward))
+            self._on_progress(self._result(fields, self._reward))
         except Stop as stop:  # A sweep's cap, say.
             self.stop = self.stop or stop
             raise
 
+    def _result(self, spent: Mapping[str, Any], reward: float | None = None) -> Result:
+        result = Result.of(self._memory, self._manifest.task, spent, reward)
+        return result.over_levels(*self._manifest.settings.level_range)
+
+
+class WarmedUp(Stop):
+    """A warm-up has played its levels."""
+
+    final = True
+
+    def __init__(self) -> None:
+        super().__init__("warmed_up")
+
 
 class Referee(gym.Wrapper[Any, Any, Any, Any]):
-    """The outermost wrapper of a run. The step that spends the last action returns `truncated`."""
+    """The outermost wrapper of a run. The step that spends the last action, or ends a warm-up, returns `truncated`."""
 
     def __init__(self, env: VisualMemory, context: RunContext) -> None:
         super().__init__(env)
@@ -143,6 +161,8 @@ class Referee(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         context = self._context
         context.report_outage(None)  # An agent that acts is not waiting, even if it forgot to say so.
+        if context.is_warmed_up:
+            raise WarmedUp
         context.check()
         if not self._memory.live:
             raise gym.error.ResetNeeded("The episode has ended, and a run is one episode: return from play().")
@@ -154,7 +174,7 @@ class Referee(gym.Wrapper[Any, Any, Any, Any]):
             context.stop = game_error(error)
             raise context.stop from error
         context.advance(observation, float(reward), info)
-        spent = not terminated and context.meter.out_of_actions(context.turn)
+        spent = not terminated and (context.meter.out_of_actions(context.turn) or context.is_warmed_up)
         return observation, reward, terminated, truncated or spent, info
 
     def close(self) -> None:

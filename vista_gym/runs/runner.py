@@ -23,6 +23,7 @@ from vista_agents.storage.secrets import blank
 from vista_agents.storage.transcript import Transcript
 from vista_agents.tools.notes import Notes
 from vista_gym.memory.reader import Memory
+from vista_gym.memory.replay import restore_action
 from vista_gym.memory.store import FILE as MEMORY
 from vista_gym.memory.store import MANIFEST
 from vista_gym.runs.comparison import GO_ON, compare, describe_difference, differences
@@ -41,10 +42,13 @@ from vista_gym.runs.folder import (
 )
 from vista_gym.runs.identity import Describer
 from vista_gym.runs.meter import Meter, Spending
+from vista_gym.runs.origin import Origin
 from vista_gym.runs.records import Result
-from vista_gym.runs.referee import Referee, RunContext, RunMemory, game_error
+from vista_gym.runs.referee import Referee, RunContext, RunMemory, WarmedUp, game_error
 from vista_gym.runs.signals import ending_on_time, watching_signals
 from vista_gym.runs.spec import RunSpec, StoredSpec
+from vista_gym.suites.record import Game
+from vista_gym.suites.registration import at_stored_version
 from vista_gym.task import Task
 from vista_gym.wrappers.stack import describe_renderer, renderer_of, task_of
 from vista_gym.wrappers.visual_memory import VisualMemory
@@ -81,7 +85,11 @@ def run(
         **settings: The other fields of `RunSpec`, such as `renderer`, `seed`, `stage`, `label` and `max_cost`.
     """
     spec, folder = RunSpec.of(game=game, agent=agent, **settings), Path(folder).expanduser()
-    spec = keep_earlier_defaults(spec, [RunFolder(folder).manifest] if (folder / MANIFEST).exists() else [])
+    manifests = [RunFolder(folder).manifest] if (folder / MANIFEST).exists() else []
+    if isinstance(game, str) and isinstance(spec.game, str):
+        kept = at_stored_version(Game(spec.game, spec.env_args), game, [each.settings.game for each in manifests])
+        spec = spec.model_copy(update={"game": kept.id})
+    spec = keep_earlier_defaults(spec, manifests)
     return run_spec(spec, spec.stored(), folder, on_progress, doubts="record" if assume_same else "stop")
 
 
@@ -89,6 +97,8 @@ def run_spec(
     spec: RunSpec, stored: StoredSpec, folder: Path, on_progress: OnProgress | None, *, doubts: Doubts
 ) -> Result:
     """Start or resume the run of `spec`, whose stored form is `stored`."""
+    if spec.first_level > 1 and spec.origin is None:
+        raise SetupError("A run begins at a later level only as the fork of another: call vista_gym.fork.")
     if not (earlier := _earlier_result(folder, spec, stored, doubts)) or not earlier.final:
         spec.check_agent()
     agent, env = spec.make_agent(), spec.make_env()
@@ -117,7 +127,7 @@ def run_spec(
             record_assumption(folder, stored)
         manifest = _manifest(folder, stored, task, agent, interface, turn=max(len(memory.memory) - 1, 0))
         try:
-            return _play(folder, memory, agent, manifest, opening, on_progress)
+            return _play(folder, memory, agent, manifest, opening, spec.origin, on_progress)
         except _Refused as refusal:
             error = refusal.__cause__ or refusal
     if not earlier:
@@ -222,14 +232,16 @@ def _play(
     agent: BaseAgent,
     manifest: Manifest,
     opening: tuple[Any, dict[str, Any]] | None,
+    origin: Origin | None,
     on_progress: OnProgress | None,
 ) -> Result:
     transcript, budgets, seed = Transcript(folder / TRANSCRIPT), manifest.budgets, manifest.settings.seed
     (folder / RESULT).unlink(missing_ok=True)
     manifest.write(folder / MANIFEST)
     Notes(transcript).copy_to_files()
-    meter = Meter(transcript, budgets, Spending.read(transcript, metered=manifest.metered))
-    context = RunContext(env, folder, seed, manifest.task, transcript, meter, on_progress)
+    first_turn = len(origin.actions) if origin else 0
+    meter = Meter(transcript, budgets, Spending.read(transcript, metered=manifest.metered), first_turn)
+    context = RunContext(env, folder, manifest, transcript, meter, on_progress)
     transcript.write("start", context.turn, sync=True, budgets=budgets.model_dump(), packages=_package_versions())
     try:
         with watching_signals(context), ending_on_time(context):
@@ -239,10 +251,18 @@ def _play(
                 raise SetupError(f"{manifest.task.name} cannot start with these settings: {error}") from error
             except Exception as error:
                 raise game_error(error) from error
+            if context.warm_up and context.warm_up >= (levels := context.info.get("levels", 0)):
+                raise SetupError(
+                    f"A warm-up of {context.warm_up} leaves none of {manifest.task.name}'s {levels} levels."
+                )
+            if origin:
+                _take_over(origin, env, context)
             context.report_progress()
             if env.memory.live:
                 context.check()
                 _wait_for(agent.play(Referee(env, context), context))
+            if context.is_warmed_up:
+                raise WarmedUp
             if meter.out_of_actions(context.turn):
                 context.check()
     except Stop as stop:
@@ -250,10 +270,21 @@ def _play(
     except BaseException as error:
         reason = "agent_error" if isinstance(error, Exception) else "interrupted"
         result = _finish(context, env, Stop(reason, f"{type(error).__name__}: {error}".removesuffix(": ")))
-        if isinstance(error, SetupError) and not (context.turn or result.tokens or result.cost):
+        if isinstance(error, SetupError) and not (context.turn > first_turn or result.tokens or result.cost):
             raise _Refused from error
         raise
     return _finish(context, env, None)
+
+
+def _take_over(origin: Origin, env: RunMemory, context: RunContext) -> None:
+    """Record as many of the forked run's turns, and its notes, as a stop has not left recorded already."""
+    for action in origin.actions[context.turn :]:
+        if env.memory.live:
+            observation, reward, *_, info = env.step(restore_action(env.action_space, action))
+            context.advance(observation, float(reward), info)
+    origin.check(env.memory)
+    if not any(context.transcript.events("notes")):
+        Notes(context.transcript).save(context.turn, **origin.notes)
 
 
 def _wait_for(returned: object) -> None:

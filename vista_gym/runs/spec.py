@@ -24,7 +24,8 @@ from vista_gym.names import unknown
 from vista_gym.runs.agents import AgentSpec, with_variables
 from vista_gym.runs.envs import Env, env_creator, env_defaults, game_function, make_game, with_renderer
 from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter
-from vista_gym.runs.identity import Describer, canonical, shorten
+from vista_gym.runs.identity import Describer, canonical, digest, shorten
+from vista_gym.runs.origin import Origin
 from vista_gym.runs.records import Record, Result, first_fault
 from vista_gym.suites.registration import resolve_game
 from vista_gym.suites.registry import suite_of
@@ -35,6 +36,8 @@ from vista_gym.wrappers.stack import renderer_of
 from vista_renderers import make_renderer, renderer_spec
 
 DEFAULT_STAGE = "full"
+ORIGIN = "origin"
+"""The name of the fingerprint of what a fork takes over."""
 
 
 def _refuse_booleans(value: Any) -> Any:
@@ -99,12 +102,21 @@ class Settings(Record):
     """End the episode when a level has taken this many times its baseline's actions."""
     max_levels: Whole | None = Field(default=None, ge=1)
     """End the episode after this many levels, for a cheap pilot. It is a condition of its own, and no budget."""
+    warm_up: Whole | None = Field(default=None, ge=1)
+    """Play this many levels, and then have the model save its notes for forks, without seeing the next level."""
+    first_level: Whole = Field(default=1, ge=1)
+    """The level at which a fork begins."""
+
+    @property
+    def level_range(self) -> tuple[int, int | None]:
+        """The first level that the run plays, and the last if a setting ends it early."""
+        return self.first_level, self.warm_up or self.max_levels
 
 
 OPTIONS = {
     name: field
     for name, field in (Settings.model_fields | Budgets.model_fields).items()
-    if name not in ("game", "agent", "renderer", "env_args", "wrappers")
+    if name not in ("game", "agent", "renderer", "env_args", "wrappers", "first_level")
 }
 """The settings that take one number or word. Each is an option of the command line and a key of sweep files."""
 
@@ -148,6 +160,8 @@ class RunSpec(Settings, Budgets):
     """
 
     agent: AgentSpec
+    origin: Origin | None = None
+    """What a fork takes over."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
@@ -174,9 +188,17 @@ class RunSpec(Settings, Budgets):
         presets = {name: getattr(preset, name) for name in OPTIONS if hasattr(preset, name)}
         normal = {"game": game, "agent": agent, "stage": stage, "env_args": env_args, "renderer": _as_spec(renderer)}
         try:
-            return cls.model_validate(presets | fields | normal)
+            spec = cls.model_validate(presets | fields | normal)
         except ValidationError as error:
             raise SetupError(f"{first_fault(error)}.") from None
+        first, last = spec.level_range
+        if spec.warm_up and spec.max_levels:
+            raise SetupError("`warm_up` and `max_levels` each say where a run ends. Give one of them.")
+        if last is not None and last < first:
+            raise SetupError(
+                f"A fork at level {first} cannot end after level {last}. Levels count from the game's first."
+            )
+        return spec
 
     def __repr__(self) -> str:
         return f"RunSpec({self.game}, {self.agent}, seed={self.seed})"  # The arguments may hold secrets.
@@ -257,12 +279,15 @@ class RunSpec(Settings, Budgets):
             if isinstance(game, str)
             else _as_call(code("game", self.game)),
             "agent": self.agent.describe(self.stage, describer),
+            "first_level": self.first_level,
             "renderer": describer.describe_renderer(self.renderer),
             "wrappers": [code(f"wrappers.{number}", wrap) for number, wrap in enumerate(self.wrappers)],
             "env_args": {
                 k: v for k, v in env_args.items() if k not in defaults or canonical(v) != canonical(defaults[k])
             },
         }
+        if self.origin is not None:
+            describer.fingerprints[ORIGIN] = {"the forked run": digest(self.origin.model_dump())}
         own_defaults = {"agent": self.agent.defaults, "env_args": shorten(defaults)}
         return StoredSpec(
             settings=Settings.model_validate(settings),

@@ -89,6 +89,14 @@ def _arc_env(run: RunFolder, games_dir: Folder | None) -> Env:
 
 
 def _other_env(run: RunFolder, game: str | Callable[..., Env] | None, env_args: Mapping[str, Any] | None) -> Env:
+    game, env_args = stored_game(run, game, env_args)
+    return RunSpec.of(game=game, agent="random", env_args=env_args, frame_skip=run.settings.frame_skip).make_env()
+
+
+def stored_game(
+    run: RunFolder, game: str | Callable[..., Env] | None, env_args: Mapping[str, Any] | None
+) -> tuple[str | Callable[..., Env], dict[str, Any]]:
+    """A run's game and its arguments, with those that the caller gives. Nothing that the folder names is imported."""
     settings, given = run.settings, dict(env_args or {})
     # What names a server or a file, or was not stored, is for the caller to give.
     left_out = {
@@ -105,4 +113,4 @@ def _other_env(run: RunFolder, game: str | Callable[..., Env] | None, env_args: 
             )
         if (game := settings.game.rpartition(":")[2]) not in gym.registry:
             raise ValueError(f"{game} is not registered. If you trust the module, pass --game {settings.game}.")
-    return RunSpec.of(game=game, agent="random", env_args=stored | given, frame_skip=settings.frame_skip).make_env()
+    return game, stored | given

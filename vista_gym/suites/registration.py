@@ -1,6 +1,7 @@
 """From a game's name, in any form, to its Gymnasium id and arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -54,6 +55,20 @@ def resolve_games(name: str, env_args: EnvArgs) -> Sequence[Game]:
     for key in (key for game in games for key, value in env_args.items() if game.env_args.get(key, value) != value):
         raise ValueError(f"The set {name!r} chooses `{key}` itself. Leave `{key}` out, or name one of its games.")
     return games
+
+
+def at_stored_version(game: Game, name: str, stored_ids: Collection[object]) -> Game:
+    """The game that `name` gave, at the version of these stored runs, unless the user has named a version.
+
+    >>> at_stored_version(resolve_game("gen-rules"), "gen-rules", ["vista/gen-rules-v0"]).id
+    'vista/gen-rules-v0'
+    """
+    stem, _, version = game.id.rpartition("-v")
+    is_named = name.strip().endswith(f"-v{version}") or "version" in game.env_args
+    if is_named or game.id in stored_ids or not version.isdigit():
+        return game
+    earlier = (f"{stem}-v{number}" for number in reversed(range(int(version))))
+    return replace(game, id=next((env_id for env_id in earlier if env_id in stored_ids), game.id))
 
 
 def resolve_arc_games(names: GameNames, env_args: EnvArgs) -> list[Game]:

@@ -92,6 +92,15 @@ def test_wins_through_a_handoff_with_our_tools_and_no_others(cli, folder):
     assert not list(box.temporary.glob("vista-*"))
 
 
+@slow
+def test_warms_up_and_plays_a_fork_from_its_notes(cli, folder):
+    with sandbox(cli, folder, player(cli, GAME)) as box:
+        assert play(box, warm_up=1).end_reason == "warmed_up"
+        forked = vista_gym.fork(box.home.parent / "run", folder / "fork", level=2, agent=box.agent(), max_levels=2)
+    assert (forked.first_level, forked.played_score) == (2, 100)
+    assert "The guide." in said_last(openings(box)[-1])
+
+
 def test_only_the_first_play_of_a_reply_is_taken(cli, folder):
     def hasty(request):
         calls = [WIN[turn_seen(request)], WRONG, WRONG]

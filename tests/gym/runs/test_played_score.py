@@ -13,9 +13,9 @@ from vista_gym.runs.records import Result
 
 def test_the_played_score_weighs_only_the_levels_that_were_set():
     result = Result(score=1.0, levels=6, levels_completed=2, level_actions=(20, 10, 7), baseline_actions=(10,) * 6)
-    assert result.played_score == result.limited_to(6).played_score == result.score
-    assert result.limited_to(3).played_score == pytest.approx((25 + 2 * 100) / 6)
-    assert result.model_copy(update={"score": None}).limited_to(3).played_score is None
+    assert result.played_score == result.over_levels(1, 6).played_score == result.score
+    assert result.over_levels(1, 3).played_score == pytest.approx((25 + 2 * 100) / 6)
+    assert result.model_copy(update={"score": None}).over_levels(1, 3).played_score is None
 
 
 def test_a_stored_result_without_the_limit_gets_it_from_the_settings(tmp_path):

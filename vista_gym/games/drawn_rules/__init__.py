@@ -2,9 +2,9 @@
 
 Controls: the arrow keys for one walker; the arrow keys and a click that selects one of two; or clicks alone.
 Later levels: a new rule each, then new combinations of them. Exceptions to earlier rules come to light on the way.
-Lost by: the action budget. A position can also be a dead end, which only RESET leaves.
+Lost by: the action budget. A position can also be a dead end, which only RESET leaves. Version 2 (v1) shows it.
 Baseline: the fewest actions, plus an allowance for trying each new thing once.
 
 `language` defines the rules, `kinds` draws them and `interpreter` plays them. `generator` makes the levels, with
-`solver` and `goals`. `picture` draws a `level`, and `words` describes the game.
+`solver` and `goals`. `picture` draws a `level` and its `dead_ends`, and `words` describes the game.
 """

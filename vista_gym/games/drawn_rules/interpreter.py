@@ -31,6 +31,8 @@ class Frame(NamedTuple):
     lean: int = 0
     """The direction in which the walker nudges what blocks it."""
     won: bool = False
+    stuck: bool = False
+    """Whether the level is known to be lost until it is restarted."""
 
 
 class Interpreter:
@@ -66,6 +68,14 @@ class Interpreter:
                 cells[origin], cells[ahead] = EMPTY, WALKER
                 return bytes(cells)
         return _Step(self, board, origin, direction, frames).play(rule, met)
+
+    def is_held(self, rule: Rule, board: Board | bytearray, cell: int, walker: int) -> bool:
+        """Whether an exception that does not depend on the step's direction holds for the piece at `cell`."""
+        if (unless := rule.unless) is None or unless.kind == "heading":
+            return False
+        if unless.kind == "beside":
+            return unless.value in [board[cell + way] for way in DIRECTIONS]
+        return (cell if unless.kind == "piece_on_shade" else walker) in self.terrain.shade
 
     def settle(self, board: Board) -> Board:
         """The board once every piece that falls has fallen."""
@@ -150,10 +160,8 @@ class _Step:
             return False
         if unless.kind == "heading":
             stopped = self.direction == unless.value
-        elif unless.kind == "beside":
-            stopped = unless.value in [self.cells[cell + way] for way in DIRECTIONS]
         else:
-            stopped = (cell if unless.kind == "piece_on_shade" else self.origin) in self.game.terrain.shade
+            stopped = self.game.is_held(rule, self.cells, cell, self.origin)
         if stopped and self.frames is not None:
             self.frames.append(Frame(bytes(self.cells), stopped=cell))
         return stopped

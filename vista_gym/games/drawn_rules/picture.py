@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from vista_gym.games.drawing import (
     BLACK,
     BRIGHT,
@@ -10,7 +12,9 @@ from vista_gym.games.drawing import (
     GREY,
     GREYS,
     MAROON,
+    RED,
     SIDE,
+    SILVER,
     SLATE,
     WHITE,
     Cell,
@@ -25,6 +29,7 @@ from vista_gym.games.drawn_rules.goals import Goal, Mark
 from vista_gym.games.drawn_rules.interpreter import Frame, Interpreter
 from vista_gym.games.drawn_rules.language import (
     CELLS,
+    DIRECTIONS,
     DOWN,
     GATE,
     IDLE_WALKER,
@@ -36,6 +41,7 @@ from vista_gym.games.drawn_rules.language import (
     Board,
     cell_at,
     floor_cells,
+    piece_cells,
 )
 from vista_gym.games.rules import StableRandom
 
@@ -59,6 +65,8 @@ CORNERS = shape("##...## #.....# ....... ....... ....... #.....# ##...##")
 BARS = shape("#.#.#.# ####### #.#.#.# ####### #.#.#.# ####### #.#.#.#")
 STUDS = shape("..#.#.. ....... #.....# ....... #.....# ....... ..#.#..")
 POINTER = shape("##### .###. ..#..")
+RESTART = shape("..###.# .#...## #...### #...... #.....# .#...#. ..###..")
+STRIPES = np.where(np.add.outer(np.arange(SIDE), np.arange(SIDE)) % 6 < 3, RED, BLACK).astype(np.int8)
 OFFSETS = {0: (0, 0), UP: (0, -1), DOWN: (0, 1), LEFT: (-1, 0), RIGHT: (1, 0)}
 SHADE = MAROON
 THEMES = tuple(GREYS[index] for index in (0, 1, 2, 4, 3))
@@ -126,6 +134,26 @@ class Picture:
                     fill(grid, x + 2 + dx, y + 2 + dy, 3, 3, WHITE)
         self._draw_count(grid, board)
         return grid
+
+    def draw_exceptions(self, grid: Grid, board: Board) -> None:
+        """Clamp each piece on the sides from which its rule cannot be set off, and tie it to a piece that holds it."""
+        rules, walker = {rule.piece: rule for rule in self._game.rules}, board.index(WALKER)
+        for cell in piece_cells(board):
+            if (unless := (rule := rules[board[cell]]).unless) is None:
+                continue
+            (x, y), is_held = self.centre(cell), self._game.is_held(rule, board, cell, walker)
+            for way in DIRECTIONS if is_held else (-unless.value,) * (unless.kind == "heading"):
+                length = 3 if unless.kind == "beside" and board[cell + way] == unless.value else 1
+                dx, dy = OFFSETS[way]
+                for reach in range(3, 3 + length):
+                    left, top = x + dx * reach - abs(dy), y + dy * reach - abs(dx)
+                    fill(grid, left, top, 1 if dx else 3, 1 if dy else 3, SILVER)
+
+    def draw_dead_end(self, grid: Grid) -> None:
+        """Stripe the walls, and show the sign for restarting."""
+        np.copyto(grid, STRIPES, where=(grid == self._backdrop) & (grid == self._style.theme.wall))
+        fill(grid, 0, 0, TILE + 2, TILE + 1, BLACK)
+        stamp(grid, 1, 0, RESTART, WHITE)
 
     def _corner(self, cell: int) -> Cell:
         return self._left + PITCH * (cell % STRIDE), self._top + PITCH * (cell // STRIDE)

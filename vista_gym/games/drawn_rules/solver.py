@@ -1,7 +1,7 @@
 """A breadth-first search over the moves that a game's controls allow."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from vista_gym.games.drawn_rules.goals import Goal
@@ -27,6 +27,8 @@ class Move(NamedTuple):
     direction: int = 0
     click: int = 0
 
+
+type Successors = Callable[[Board], list[tuple[Move, Board]]]
 
 _KEYS = [(way, Move(way)) for way in DIRECTIONS]
 _CLICKS = [Move(click=cell) for cell in range(CELLS)]
@@ -65,13 +67,36 @@ def wins(game: Interpreter, board: Board, moves: Iterable[Move], goal: Goal) -> 
     return any(goal.is_met(board := play(game, board, move)) for move in moves)
 
 
+def successors_in(game: Interpreter, controls: Controls) -> Successors:
+    """A function from a board to each move that may do something there, with what `play` gives for it."""
+    if controls == "click":  # Walks from different boards pass through the same ones, and repeat most of their steps.
+        return partial(_after_clicks, lru_cache(8192)(game.step))
+    return partial(_after_keys, game.step)
+
+
+def _after_keys(step: Callable[[Board, int], Board], board: Board) -> list[tuple[Move, Board]]:
+    origin = board.index(WALKER)
+    results = [(key, step(board, way)) for way, key in _KEYS if board[origin + way] != WALL]
+    if (idle := board.find(IDLE_WALKER)) >= 0:
+        results.append((_CLICKS[idle], board.translate(_SWITCH_WALKERS)))
+    return results
+
+
+def _after_clicks(step: Callable[[Board, int], Board], board: Board) -> list[tuple[Move, Board]]:
+    origin, results = board.index(WALKER), []
+    for way in DIRECTIONS:
+        result, cell = board, origin
+        while result[cell] == WALKER and board[cell := cell + way] != WALL:
+            result = step(result, way)
+            results.append((_CLICKS[cell], result))
+    return results
+
+
 class Search:
     """The boards nearest to `start`, found by trying at most about `limit` moves, and no deeper than `deepest`."""
 
     def __init__(self, game: Interpreter, controls: Controls, start: Board, limit: int, deepest: int) -> None:
-        self._controls = controls
-        # Walks from different boards pass through the same ones, so clicks repeat most of their steps.
-        self._step = cache(game.step) if controls == "click" else game.step
+        self._successors = successors_in(game, controls)
         self._parents: dict[Board, tuple[Board, Move] | None] = {start: None}
         self.tried = 0
         self._expand(start, limit, deepest)
@@ -105,19 +130,3 @@ class Search:
                 if self.tried >= limit:
                     return
             layer = following
-
-    def _successors(self, board: Board) -> list[tuple[Move, Board]]:
-        """What `play` gives for each move that may do something. The clicks along one line share their steps."""
-        step, origin = self._step, board.index(WALKER)
-        if self._controls != "click":
-            results = [(key, step(board, way)) for way, key in _KEYS if board[origin + way] != WALL]
-            if self._controls == "select":
-                results.append((_CLICKS[board.index(IDLE_WALKER)], board.translate(_SWITCH_WALKERS)))
-            return results
-        results = []
-        for way in DIRECTIONS:
-            result, cell = board, origin
-            while result[cell] == WALKER and board[cell := cell + way] != WALL:
-                result = step(result, way)
-                results.append((_CLICKS[cell], result))
-        return results

@@ -64,7 +64,7 @@ def _levels(row: Row, breakdown: Breakdown | None) -> Iterator[Fields]:
         return
     usage, baselines = {each.level: each for each in breakdown.levels} if breakdown else {}, result.baseline_actions
     for level, actions in enumerate(result.level_actions, 1):
-        if (completed := level <= result.levels_completed) or actions:
+        if ((completed := level <= result.levels_completed) or actions) and level >= result.first_level:
             baseline = baselines[level - 1] if level <= len(baselines) else None
             score = None if baseline is None else level_score(actions, baseline) * completed
             spent = {name: getattr(usage.get(level), name, None) for name in ("tokens", "cost", "seconds")}

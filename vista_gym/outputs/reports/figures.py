@@ -126,8 +126,8 @@ class Section:
         self.pool, self.rows = pool, rows
         self.suite = find_suite(pool.suite)
         self.games = sorted({row.game for row in rows}, key=natural)
-        self.has_level_limit = any(row.entry.result and row.entry.result.level_limit for row in rows)
-        self.metric = f"played {pool.metric}" if self.has_level_limit and not pool.by_levels else pool.metric
+        self.is_partial = any(row.entry.result and row.entry.result.is_partial for row in rows)
+        self.metric = f"played {pool.metric}" if self.is_partial and not pool.by_levels else pool.metric
         self.unit = "question" if self.suite.questions else "game"
         """What is averaged and paired."""
         runs: dict[Condition, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
@@ -191,7 +191,7 @@ class Section:
             runs,
             game_scores,
             score,
-            won=sum(fmean(map(_has_won, rows)) for rows in runs.values()),
+            won=sum(fmean(row.has_won for row in rows) for rows in runs.values()),
             actions=_one_pass(results, lambda result: result.actions) or 0,
             tokens=_one_pass(results, lambda result: result.tokens),
             cost=_one_pass(results, lambda result: result.cost),
@@ -223,10 +223,6 @@ def _question_scores(runs: Mapping[str, Sequence[Row]], *, near_miss_is_right: b
         if question.score is not None:
             repeats[question.name].append(100.0 if near_miss_is_right and question.near_miss else question.score)
     return {name: fmean(repeats[name]) for name in sorted(repeats)}
-
-
-def _has_won(row: Row) -> bool:
-    return row.entry.result is not None and row.entry.result.won_played_levels
 
 
 def _one_pass[T](games: Iterable[Sequence[T]], amount: Callable[[T], float | None]) -> float | None:

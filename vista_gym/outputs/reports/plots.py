@@ -92,13 +92,18 @@ def progress_plots(section: Section) -> list[Progress]:
 
 
 def _progress(game: str, runs: Sequence[tuple[Row, Result]], log: bool) -> Progress:
-    baselines = dict.fromkeys(r.baseline_actions[: r.level_limit] for _, r in runs if r.baseline_actions)
+    baselines = dict.fromkeys(_own(r, r.baseline_actions[: r.level_limit]) for _, r in runs if r.baseline_actions)
     longest = max(2, *map(sum, baselines), *(result.actions for _, result in runs))
     levels = max(1, *(result.played_levels for _, result in runs))
     powers = range(math.ceil(math.log10(longest)) + 1)
     axis = Axis(tuple(10.0**power for power in powers), log=True) if log else Axis.over([longest])
-    lines = [(row, _line(r.level_actions[: r.levels_completed], r.actions, axis, levels)) for row, r in runs]
+    lines = [(row, _line(_own(r, r.level_actions[: r.levels_completed]), r.actions, axis, levels)) for row, r in runs]
     return Progress(game, axis, levels, [_line(counts, sum(counts), axis, levels) for counts in baselines], lines)
+
+
+def _own(result: Result, level_actions: Sequence[int]) -> tuple[int, ...]:
+    """These counts, with none for the levels that a fork took over."""
+    return tuple(count * (level >= result.first_level) for level, count in enumerate(level_actions, 1))
 
 
 def _line(level_actions: Sequence[int], end: int, axis: Axis, levels: int) -> str:

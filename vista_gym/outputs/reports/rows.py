@@ -30,6 +30,7 @@ class Pool(NamedTuple):
     baseline: str | None
     edition: int = 0
     """0 for the version of each game that has the most runs, 1 for the next, and so on."""
+    is_warm_up: bool = False
 
     @property
     def by_levels(self) -> bool:
@@ -45,12 +46,12 @@ class Pool(NamedTuple):
         edition = f", other game versions ({self.edition})" if self.edition else ""
         baseline = f", against the {self.baseline} baseline" if self.baseline else ""
         baseline = ", games without baselines" if self.by_levels else baseline
-        return find_suite(self.suite).title + edition + baseline
+        return find_suite(self.suite).title + edition + baseline + ", warm-ups" * self.is_warm_up
 
     @property
-    def order(self) -> tuple[bool, str, str, int]:
-        """A sort key that puts the ARC games first."""
-        return not find_suite(self.suite).arc_rules, self.suite, self.baseline or "~", self.edition
+    def order(self) -> tuple[bool, bool, str, str, int]:
+        """A sort key that puts the ARC games first, and warm-ups last."""
+        return self.is_warm_up, not find_suite(self.suite).arc_rules, self.suite, self.baseline or "~", self.edition
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,15 @@ class Row:
         if self.entry.status == "failed" and suite.failed_is_wrong:
             return 0.0
         if result is not None and self.pool.by_levels:
-            return 100 * min(result.levels_completed / max(result.played_levels, 1), 1)
+            before = result.first_level - 1
+            return 100 * min(max(result.levels_completed - before, 0) / max(result.played_levels - before, 1), 1)
         if result is not None:
             return result.played_score
         return None if suite.sums_rewards else 0.0  # No play earns 0, unless a score may be below that.
+
+    @property
+    def has_won(self) -> bool:
+        return self.entry.result is not None and self.entry.result.won_played_levels
 
     @property
     def game_seed(self) -> int | None:
@@ -142,9 +148,8 @@ def make_rows(entries: Sequence[Entry]) -> list[Row]:
         if task is None and (planned := entry.planned):
             if not (known := versions.get((planned.suite, planned.game))):
                 task = Task(suite=planned.suite, name=planned.game)
-                return Row(
-                    name, entry, condition, Pool(task.suite, find_suite(task.suite).baseline), task, entry.game_name
-                )
+                pool = Pool(task.suite, find_suite(task.suite).baseline, is_warm_up=entry.is_warm_up)
+                return Row(name, entry, condition, pool, task, entry.game_name)
             task = known[0]
         if task is None:
             return Row(name, entry, condition, None, None, "")
@@ -152,7 +157,7 @@ def make_rows(entries: Sequence[Entry]) -> list[Row]:
         edition = [rival for rival in rivals if rival.baseline == task.baseline].index(task)
         game = task.name if entry.game_name == entry.game[1] else entry.game_name
         game = f"{game} ({_version(task, rivals)})" if len(rivals) > 1 else game
-        return Row(name, entry, condition, Pool(task.suite, task.baseline, edition), task, game)
+        return Row(name, entry, condition, Pool(task.suite, task.baseline, edition, entry.is_warm_up), task, game)
 
     return [row(entry, condition) for entry, condition in zip(entries, assign_conditions(entries), strict=True)]
 

@@ -12,7 +12,7 @@ from vista_gym.outputs.statistics import MAX_PAIRED, MIN_GAMES, Estimate, bounds
 from vista_gym.outputs.viewer.formats import count, figure
 
 MARK = "†"
-NATURAL_ENDS = ("win", "terminated", "truncated", "gave_up")
+NATURAL_ENDS = ("win", "terminated", "truncated", "gave_up", "warmed_up")
 
 
 class Tally(NamedTuple):
@@ -137,8 +137,10 @@ def cautions(section: Section) -> Iterator[str]:
             yield "Some points just missed, so accuracy measures aim too. Compare views by “% with near” as well."
     elif unknown := sorted({row.game for row in section.rows if row.entry.played and row.score is not None} - scored):
         yield f"Left out of the mean score, as they lack a reference score: {', '.join(unknown)}."
-    if section.has_level_limit:
-        yield "Under max_levels, scores and wins are over the levels that were set. They are not the official ones."
+    if section.is_partial:
+        yield "Scores and wins are over the levels that the runs were set to play. They are not the official ones."
+    if section.pool.is_warm_up and (short := sum(r.entry.settled and not r.has_won for r in section.rows)):
+        yield f"{count(short, 'warm-up')} did not finish the levels, so those games have no forks."
     sizes = {s.score.games for s in summaries if s.score and not s.score.interval}
     if any(size < MIN_GAMES for size in sizes):
         repeats = " A game's seeds are repeats, not more games." * any(len(s.rows) > len(s.runs) for s in summaries)

@@ -89,7 +89,7 @@ class PackedRun:
     @property
     def metric(self) -> str:
         suite = find_suite(self.run.task.suite)
-        if self.result.level_limit:
+        if self.result.is_partial:
             return f"played {suite.metric}"
         return suite.metric if suite.game_score is mean_of_repeats else "raw score"
 
@@ -148,6 +148,8 @@ def _pack(
     still_bytes: int | None = None,
 ) -> PackedRun:
     as_seen, turns = renderer is None, run.memory.history()
+    if (first := run.settings.first_level) > 1:
+        notices = [*notices, f"This is a fork. The turns before level {first} are another run's, and do not count."]
     if cache:
         order, still_bytes = range(len(turns))[::-1], LIVE_STILL_BYTES
     with Memory.open(run.folder, renderer) as memory:

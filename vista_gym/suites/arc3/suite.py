@@ -6,7 +6,7 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec, VectorizeMode
 
-from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES
+from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES, built_in_id, built_in_versions
 from vista_gym.suites.record import EnvArgs, Game, Suite
 
 ANY_GAME, MULTI_GAME = "vista/arc3-v0", "vista/multi-game-v0"
@@ -35,9 +35,9 @@ class _SpecArguments(dict[str, Any]):
         return _SpecArguments(self)  # A vector env's own spec has a copy, and must make the same env again.
 
 
-def arc_env(name: str, **kwargs: str) -> EnvSpec:
-    """The registration of `vista/<name>-v0`."""
-    return _spec(f"vista/{name}-v0", "vista_gym.arc.env:ArcEnv", "make_arc_envs", kwargs)
+def arc_env(env_id: str, **kwargs: str) -> EnvSpec:
+    """The registration of an id of `ArcEnv`."""
+    return _spec(env_id, "vista_gym.arc.env:ArcEnv", "make_arc_envs", kwargs)
 
 
 def _spec(env_id: str, entry_point: str, make_envs: str, kwargs: EnvArgs) -> EnvSpec:
@@ -52,6 +52,14 @@ def _spec(env_id: str, entry_point: str, make_envs: str, kwargs: EnvArgs) -> Env
 
 def _public(name: str, env_args: EnvArgs) -> Game:
     return Game(f"vista/arc3-{name}-v0", env_args, name)
+
+
+def built_in_game(name: str, env_args: EnvArgs) -> Game:
+    """A built-in game, under the id of the version that the arguments name."""
+    version = env_args.get("version")
+    if version not in built_in_versions(name) or version == built_in_versions(name)[-1]:
+        return Game(built_in_id(name), env_args)
+    return Game(built_in_id(name, version), {key: value for key, value in env_args.items() if key != "version"})
 
 
 def _folder(env_args: EnvArgs) -> list[Game]:
@@ -80,7 +88,7 @@ def _find_game(name: str, env_args: EnvArgs) -> Game | None:
     if short in PUBLIC_GAMES:
         return _public(short, arguments)
     if short in BUILT_IN_GAMES:
-        return Game(f"vista/{short}-v0", arguments)
+        return built_in_game(short, arguments)
     if arguments.get("online"):
         return Game(ANY_GAME, arguments | {"game": name}, split_game_id(short)[0])
     if named_by_argument or (arguments.get("games_dir") and "/" not in name):
@@ -96,8 +104,8 @@ SUITE = Suite(
     "ARC-AGI-3",
     "RHAE",
     envs=[
-        arc_env("arc3"),
-        *(arc_env(f"arc3-{game}", game=game) for game in PUBLIC_GAMES),
+        arc_env(ANY_GAME),
+        *(arc_env(f"vista/arc3-{game}-v0", game=game) for game in PUBLIC_GAMES),
         _spec(MULTI_GAME, "vista_gym.suites.arc3.multi_game:MultiGameEnv", "make_multi_game_envs", {}),
     ],
     sets={"public": lambda env_args: [_public(game, env_args) for game in PUBLIC_GAMES], "folder": _folder},

@@ -31,8 +31,10 @@ class SolverAgent(ToolAgent):
         harness = self.open_harness(env, context)
         controls: Any = harness.controls
         levels = games.solve(_built_in_game(env), context.info["seed"])
+        harness.episode.closing_request = None  # It keeps no notes.
         harness.observe()
-        for action in [action for level in levels for action in level][harness.turn :]:
+        done = context.info["levels_completed"]
+        for action in [action for level in levels[done:] for action in level][context.info["level_actions"][done] :]:
             turn, arguments = harness.turn, controls.describe(action)
             if "x" in arguments:
                 point = harness.episode.context.coordinates().point_for_model(arguments["x"], arguments["y"])

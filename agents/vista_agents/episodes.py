@@ -41,7 +41,7 @@ class Episode:
     response_has_acted: bool = False
     view_mismatch: str | None = None
     warm_up: int | None = None
-    """After this many levels the model is shown no more, since the later ones are for forks to see in their views."""
+    """After this many levels the episode ends. The next one is never shown: forks see it first, each in its view."""
     closing_request: str | None = None
     """What the model is then asked, until it has saved its notes."""
 
@@ -159,10 +159,11 @@ class Episode:
         result = ToolResult({"turn": record.turn, **self.history.outcome(record)})
         if self.done:
             result.facts["ended"] = True
-        if self.is_warmed_up:
+        if self.is_warmed_up:  # The turn's last frame shows the next level, and those before it the solved one.
             result.facts["note"] = self.closing_request or "The warm-up is over."
-            return result
-        for frame in spread(range(record.frame_count), max(self.context.switches.frames, self.brief.frames)):
+        for frame in spread(
+            range(record.frame_count - self.is_warmed_up), max(self.context.switches.frames, self.brief.frames)
+        ):
             result.show(self.context.memory, record.turn, frame)
         return result
 

@@ -42,7 +42,7 @@ class Degrade(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_pictures(self, "renderer")
-        validate_numbers(self, float, noise=(0, 1000), blur=(0, 128), contrast=(0, 1))
+        validate_numbers(self, float, noise=(0, 5000), blur=(0, 128), contrast=(0, 1))
         validate_numbers(self, int, seed=SEEDS)
         if self.jpeg is not None:
             validate_numbers(self, int, jpeg=(1, 100))

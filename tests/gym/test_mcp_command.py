@@ -114,7 +114,7 @@ def test_a_client_warms_up_and_plays_a_fork_from_its_notes(tmp_path):
     first = len(solve("flip", 0)[0])
     with connect(tmp_path / "warm", "--warm-up", "1") as client:
         last = [client.call("play", call)[0] for call in WIN[:first]][-1]
-        assert [part["type"] for part in last["content"]] == ["text"]
+        assert "tools are now paused" in facts(last)["note"]
     with connect(tmp_path / "warm", "--warm-up", "1") as client:
         assert "Call save_compact_checkpoint" in facts(client.call("observe")[0])["note"]
         client.call("save_compact_checkpoint", {"guide": "Click.", "working_memory": ""})

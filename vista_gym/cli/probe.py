@@ -16,10 +16,10 @@ def command(
     agent: Annotated[list[str] | None, typer.Option(help="reader, or another agent. May be repeated.")] = None,
     renderer: Annotated[list[str] | None, typer.Option(help="A view's name, or JSON. May be repeated.")] = None,
     questions: Annotated[int | None, typer.Option(help="How many under each view; 100 by default.")] = None,
-    kinds: Annotated[str | None, typer.Option(help="Some of point,count,odd,change,copy; all by default.")] = None,
+    kinds: Annotated[str | None, typer.Option(help="Such as point,count; all that the boards have by default.")] = None,
     difficulty: Annotated[str | None, typer.Option(help="Some of 1,2,3,4,5; all by default.")] = None,
-    boards: Annotated[str | None, typer.Option(help="generated (default), or official.")] = None,
-    look_back: Annotated[bool, typer.Option("--look-back", help="Offer inspect and read_pixels.")] = False,
+    boards: Annotated[str | None, typer.Option(help="generated (default), rules or official.")] = None,
+    look_back: Annotated[bool | None, typer.Option(help="Offer inspect and read_pixels; on for rules boards.")] = None,
     seed: Annotated[int, typer.Option(help="Draws the questions.")] = 0,
     base_url: options.BaseUrl = None,
     effort: options.Effort = None,
@@ -40,7 +40,7 @@ def command(
         agents = [DEFAULT_AGENT, *agents]
     game = given(name="probe", questions=questions, kinds=kinds, difficulty=difficulty, boards=boards)
     table = {
-        "games": [game | given(look_back=look_back or None)],
+        "games": [game | given(look_back=look_back)],
         "agents": agents,
         "renderers": [parse_renderer(text) for text in renderer or ["image"]],
         "seeds": [seed],

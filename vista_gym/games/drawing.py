@@ -57,5 +57,11 @@ def stamp(grid: Grid, x: int, y: int, mask: Mask, colour: int) -> None:
     grid[y : y + mask.shape[0], x : x + mask.shape[1]][mask] = colour
 
 
+def draw_bar(grid: Grid, actions_left: int, budget: int) -> None:
+    """The bar along the bottom edge, which shows the share of a level's actions that is left."""
+    grid[-1] = MAROON
+    grid[-1, : SIDE * actions_left // budget] = PINK
+
+
 PUCK = shape("...... .####. .####. .####. .####. ......")
 SOCKET = shape("###### #....# #....# #....# #....# ######")

@@ -7,20 +7,17 @@ import numpy as np
 from arcengine import ARCBaseGame, Camera, Level, RenderableUserDisplay
 
 from vista_gym.games import VERSION, generate
-from vista_gym.games.drawing import MAROON, PINK, SIDE, Grid, blank
+from vista_gym.games.drawing import Grid, blank, draw_bar
 
 
 class Screen(RenderableUserDisplay):
-    """Shows the level's picture, with the actions that are left as a bar along the bottom edge."""
+    """Shows a picture in place of any sprites."""
 
     def __init__(self) -> None:
         self.picture: Grid = blank(0)
-        self.bar = SIDE
 
     def render_interface(self, frame: np.ndarray) -> np.ndarray:
         frame[:] = self.picture
-        frame[-1, : self.bar] = PINK
-        frame[-1, self.bar :] = MAROON
         return frame
 
 
@@ -65,4 +62,4 @@ class GeneratedGame(ARCBaseGame):
     def _show(self, position: object) -> None:
         self.position = position
         self.screen.picture = self.puzzle.draw(position)
-        self.screen.bar = SIDE * self.actions_left // self.puzzle.budget
+        draw_bar(self.screen.picture, self.actions_left, self.puzzle.budget)

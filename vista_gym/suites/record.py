@@ -92,6 +92,8 @@ class Suite:
     """Games whose seed draws another game, and not a repeat of the same. Each seed then counts as a game."""
     typical_actions: Callable[[str, EnvArgs], Sequence[int]] | None = None
     """From a game's name and arguments to the usual number of actions in each level, for estimates of cost."""
+    batches: Callable[[EnvArgs], int] | None = None
+    """Into how many parts a game with these arguments falls, if its env can play just one of them, as `batch`."""
     paid_args: Sequence[str] = ()
     """Env arguments that spend money. `verify` takes them from its caller only, never from a stored run."""
 
@@ -135,4 +137,6 @@ class Suite:
 
     def game_name(self, task: str, env_args: EnvArgs, seed: int) -> str:
         """The name under which a run of this task counts as a game."""
+        if self.batches and env_args.get("batch") is not None:
+            return f"{task} batch {env_args['batch']}"
         return f"{task} seed {env_args.get('game_seed', seed)}" if task in self.seeded_games else task

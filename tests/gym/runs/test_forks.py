@@ -40,7 +40,9 @@ def test_a_warm_up_ends_with_the_models_notes_and_never_shows_the_next_level(tmp
     with ModelServer(Player(WIN)) as server:
         warm = vista_gym.run("gen-slide", agent_of(server), tmp_path / "warm", warm_up=2, stage=stage)
         assert (warm.end_reason, warm.final, warm.actions, warm.played_score) == ("warmed_up", True, START, 100)
-        assert server.requests[-1].pictures == server.requests[-2].pictures
+        last = pixels(next(message for message in reversed(server.requests[-1].messages) if message.images).images[-1])
+        with vista_gym.Run.open(tmp_path / "warm") as run:
+            assert (last == run.memory.inspect(START, -2)).all()
         assert "changes" not in facts_in(server.requests[-1].messages[-1])
         server.requests.clear()
         vista_gym.fork(tmp_path / "warm", tmp_path / "fork", level=3, agent=again(server), max_levels=3)

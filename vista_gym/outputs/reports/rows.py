@@ -94,7 +94,8 @@ class Row:
     def game_seed(self) -> int | None:
         """The seed that drew the game, where that was given apart or each seed is a game."""
         given = self.entry.spec.settings.env_args.get("game_seed") if self.entry.spec else None
-        return self.entry.seed if given is None and self.entry.game_name != self.entry.game[1] else given
+        suite, game = self.entry.game
+        return self.entry.seed if given is None and game in find_suite(suite).seeded_games else given
 
     @cached_property
     def key(self) -> str:

@@ -18,11 +18,9 @@ from vista_gym.suites.probe.item import COUNT, MAX_COUNT, NO_ANSWER, POINT, Answ
 from vista_gym.views import view_for
 from vista_renderers import Renderer
 
-OBJECTIVE = (
-    "Answer the question about the board that you are shown. A board is a grid of 64 by 64 cells, which may be drawn "
-    "in any style or written as text. A tile is a square of cells in two colours or textures, on a background of a "
-    "third. Each question has exactly one right answer, and you are not told whether you gave it. If you are unsure, "
-    "give your best guess with `answer`."
+ONE_ANSWER = (
+    "Each question has exactly one right answer, and you are not told whether you gave it. If you are unsure, give "
+    "your best guess with `answer`."
 )
 LOOK_BACK_TOOLS = frozenset({"inspect", "read_pixels"})
 _ANSWER_LINE = re.compile(
@@ -43,10 +41,13 @@ class GiveAnswer(Arguments):
 class ProbeControls(PointingControls):
     """The `Controls` of the probe. They tell a model the question, and nothing of its answers or its score."""
 
-    def __init__(self, renderer: Renderer, latest_info: Callable[[], Mapping[str, Any]], *, look_back: bool) -> None:
+    def __init__(
+        self, renderer: Renderer, latest_info: Callable[[], Mapping[str, Any]], objective: str, *, look_back: bool
+    ) -> None:
         super().__init__(renderer, latest_info)
         quiz = Quiz(no_answer=(NO_ANSWER, 0, 0), read_reply=read_reply)
-        self.brief = Brief(OBJECTIVE, frames=2, tools=LOOK_BACK_TOOLS if look_back else frozenset(), quiz=quiz)
+        tools = LOOK_BACK_TOOLS if look_back else frozenset()
+        self.brief = Brief(f"{objective} {ONE_ANSWER}", frames=2, tools=tools, quiz=quiz)
 
     @property
     def tool(self) -> Tool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice, product
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ from vista_gym.suites.probe import official
 from vista_gym.suites.probe.controls import ProbeControls
 from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Answer, Item
 from vista_gym.suites.probe.questions import BOARDS, Slot
-from vista_gym.suites.probe.suite import DEFAULT_QUESTIONS
+from vista_gym.suites.probe.suite import BATCH, DEFAULT_QUESTIONS
 from vista_gym.task import Task
 from vista_gym.views import picture_of, view_for
 from vista_renderers import make_renderer
@@ -38,10 +39,11 @@ class ProbeEnv(gym.Env[Any, Any]):
     Args:
         renderer: What the agent observes: a name, an instance or `{"name": ..., **settings}`.
         questions: How many are asked. They go round the kinds, and then the difficulties.
-        kinds: One or more of `point`, `count`, `odd`, `change` and `copy`. By default, all that the boards have.
+        batch: Ask only the five questions of this batch, counted from 0. A search plays each batch in another view.
+        kinds: One or more of those that the boards have, such as `point` and `count`. By default, all.
         difficulty: One or more of 1 to 5. By default, all.
-        boards: `generated`, or `official` for frames of the public games, which have `change` and `copy`.
-        look_back: Whether a model may have `inspect` and `read_pixels`. Its own switches then choose among them.
+        boards: `generated`; `rules` for frames of gen-rules; or `official` for frames of the public games.
+        look_back: Whether a model may have `inspect` and `read_pixels`. By default only on `rules` boards.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 1}  # noqa: RUF012
@@ -51,21 +53,25 @@ class ProbeEnv(gym.Env[Any, Any]):
         *,
         renderer: Any = "image",
         questions: int = DEFAULT_QUESTIONS,
+        batch: int | None = None,
         kinds: str | Sequence[str] | None = None,
         difficulty: int | Sequence[int] | None = None,
-        boards: Literal["generated", "official"] = "generated",
-        look_back: bool = False,
+        boards: Literal["generated", "official", "rules"] = "generated",
+        look_back: bool | None = None,
         render_mode: str | None = None,
     ) -> None:
         if boards not in list(BOARDS):
             raise unknown("choice of boards", boards, BOARDS)
-        self._questions = whole_number("questions", questions, most=MAX_QUESTIONS)
+        questions = whole_number("questions", questions, most=MAX_QUESTIONS)
+        look_back = BOARDS[boards].look_back if look_back is None else look_back
         if not isinstance(look_back, bool):
             raise ValueError(f"look_back must be true or false, not {look_back!r}.")
         if render_mode not in (None, "rgb_array"):
             raise unknown("render mode", render_mode, self.metadata["render_modes"])
-        self._kinds = _chosen(f"On {boards} boards, kinds", kinds, list(BOARDS[boards].KINDS))
-        self._difficulties = _chosen("difficulty", difficulty, DIFFICULTIES)
+        kinds = _chosen(f"On {boards} boards, kinds", kinds, list(BOARDS[boards].kinds))
+        difficulties = _chosen("difficulty", difficulty, DIFFICULTIES)
+        self._asked = _asked(questions, kinds, difficulties, batch)
+        self._questions = len(self._asked)
         self._boards, self._look_back = boards, look_back
         self.renderer = make_renderer(renderer)
         if boards == "official":
@@ -82,7 +88,7 @@ class ProbeEnv(gym.Env[Any, Any]):
 
     @property
     def controls(self) -> ProbeControls:
-        return ProbeControls(self.renderer, self._info, look_back=self._look_back)
+        return ProbeControls(self.renderer, self._info, BOARDS[self._boards].objective, look_back=self._look_back)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Begin the questions of this seed."""
@@ -90,10 +96,7 @@ class ProbeEnv(gym.Env[Any, Any]):
             raise ValueError(f"The probe takes no reset options, and was given {', '.join(options)}.")
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
-        pairs = [(kind, difficulty) for difficulty in self._difficulties for kind in self._kinds]
-        self._slots = [
-            Slot(self._boards, *pairs[i % len(pairs)], seed, i // len(pairs)) for i in range(self._questions)
-        ]
+        self._slots = [Slot(self._boards, kind, difficulty, seed, number) for kind, difficulty, number in self._asked]
         self._verdicts, self.last_action = [], None
         observation, info = self._ask_next()
         return observation, info | {"question_list": tuple((slot.name, slot.kind) for slot in self._slots)}
@@ -137,6 +140,18 @@ class ProbeEnv(gym.Env[Any, Any]):
             "view_turn": answered,
             "frames": tuple(frame.copy() for frame in item.frames) if item else (uniform(0).copy(),),
         }
+
+
+def _asked(count: int, kinds: list[str], difficulties: list[int], batch: int | None) -> list[tuple[str, int, int]]:
+    """The kind, difficulty and number of each question."""
+    places = list(islice(product(range(count), range(len(difficulties)), range(len(kinds))), count))
+    if batch is not None:
+        if whole_number("batch", batch, least=0) * BATCH >= count:
+            raise ValueError(f"{count} questions have batches 0 to {(count - 1) // BATCH}, not {batch}.")
+        # Along the diagonals of kind and difficulty, so that every batch is about as hard as any other.
+        places.sort(key=lambda place: (place[0], (place[1] - place[2]) % len(difficulties), place[2]))
+        places = places[batch * BATCH : (batch + 1) * BATCH]
+    return [(kinds[kind], difficulties[difficulty], number) for number, difficulty, kind in places]
 
 
 def _chosen[T](name: str, given: Any, valid: Sequence[T]) -> list[T]:

@@ -3,16 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from vista_gym.suites.probe import generated, official
-from vista_gym.suites.probe.item import COUNT, NO_ANSWER, POINT, Item, Square
+from vista_gym.suites.probe import generated, official, rules
+from vista_gym.suites.probe.item import COUNT, NO_ANSWER, POINT, Item, Random, Square
 from vista_gym.suites.record import AnswerKey, Question, outcome_of
 from vista_renderers.grid import seeded
 
-BOARDS = {"generated": generated, "official": official}
+TILES = (
+    "Answer the question about the board that you are shown. A board is a grid of 64 by 64 cells, which may be drawn "
+    "in any style or written as text. A tile is a square of cells in two colours or textures, on a background of a "
+    "third."
+)
+
+
+class Boards(NamedTuple):
+    """What questions are asked about."""
+
+    kinds: Mapping[str, Callable[[Random, Any], Item]]
+    chance: Callable[[str, int], float]
+    objective: str = TILES
+    look_back: bool = False
+    """Whether a model may look back, unless the user says."""
+
+
+BOARDS = {
+    "generated": Boards(generated.KINDS, generated.chance),
+    "official": Boards(official.KINDS, official.chance),
+    "rules": Boards(rules.KINDS, rules.chance, rules.OBJECTIVE, look_back=True),
+}
 
 
 class Slot(NamedTuple):
@@ -27,7 +48,7 @@ class Slot(NamedTuple):
     @classmethod
     def named(cls, name: str) -> Slot:
         found = re.fullmatch(r"(\w+) (\w+) ([1-5]), seed (\d+), number (\d+)", name)
-        if not (found and found[1] in BOARDS and found[2] in BOARDS[found[1]].KINDS):
+        if not (found and found[1] in BOARDS and found[2] in BOARDS[found[1]].kinds):
             raise ValueError(f"The probe has no question called {name!r}.")
         return cls(found[1], found[2], int(found[3]), int(found[4]), int(found[5]))
 
@@ -36,8 +57,12 @@ class Slot(NamedTuple):
         return f"{self.boards} {self.kind} {self.difficulty}, seed {self.seed}, number {self.number}"
 
     def draw(self) -> Item:
-        item: Item = BOARDS[self.boards].KINDS[self.kind](seeded(f"probe {self.name}", 0), self.difficulty)
-        return item
+        random, ask = seeded(f"probe {self.name}", 0), BOARDS[self.boards].kinds[self.kind]
+        if self.boards != "rules":
+            return ask(random, self.difficulty)
+        # A kind's five difficulties share a game, since making one takes a third of a second.
+        of_games = seeded(f"probe {self._replace(difficulty=1).name} games", 0)
+        return ask(random, rules.positions(random, self.difficulty, of_games))
 
 
 def read_questions(turns: Sequence[Any]) -> list[Question]:

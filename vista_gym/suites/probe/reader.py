@@ -16,6 +16,8 @@ from vista_agents.base import NO_SETTINGS, BaseAgent
 from vista_agents.baselines.policy import PolicyAgent
 from vista_agents.protocols import Context, SetupError
 from vista_agents.tools.stack import find_memory
+from vista_gym import games
+from vista_gym.suites.probe import rules_reader
 from vista_gym.suites.probe.item import COUNT, MAX_COUNT, POINT, Answer, Square
 from vista_gym.task import own_task
 from vista_renderers import read_grid
@@ -28,24 +30,43 @@ _DISTANCES = np.square(PALETTE.astype(int)[:, None] - PALETTE).sum(axis=2)
 
 
 class ReaderAgent(BaseAgent):
-    """Answers the probe with no model. It knows how the view draws when undamaged, and takes the nearest match."""
+    """Answers the probe with no model. It knows how the view draws when undamaged, and takes the nearest match.
+
+    It also plays gen-rules from what it reads. It knows the rules and the empty room, so only its sight is tested.
+    """
 
     free = True
     settings = NO_SETTINGS
 
     def check_env(self, env: gym.Env[Any, Any]) -> None:
-        if (task := own_task(env)) is None or task.suite != "probe":
-            raise SetupError("The agent reader answers the probe's questions, and plays no game. Try explorer.")
+        if (task := own_task(env)) is None or task.name not in ("probe", "gen-rules"):
+            raise SetupError("The agent reader answers the probe's questions and plays gen-rules. Try explorer.")
 
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         memory = find_memory(env)
+        if "levels" in context.info:
+            _play_rules(env, context)
+            return
 
         def policy(observation: Any, info: dict[str, Any]) -> Answer:
             earlier = [memory.inspect(-1, frame) for frame in range(memory.history(-1)[0].frame_count - 1)]
             grids = [read_grid(memory.renderer_at(-1), seen) for seen in (*earlier, observation)]
+            if info["boards"] == "rules":
+                return rules_reader.answer(info["kind"], *grids)
             return answer(info["kind"], info["question"], grids)
 
         PolicyAgent(policy).play(env, context)
+
+
+def _play_rules(env: gym.Env[Any, Any], context: Context) -> None:
+    """Play until the game ends, or until one level has taken a whole budget of actions."""
+    memory, observation, info, done = find_memory(env), context.observation, context.info, False
+    levels: Any = games.generate("rules", info["seed"], games.VERSION)
+    while not done and (taken := info["level_actions"][info["levels_completed"]]) < levels[0].budget:
+        grid = read_grid(memory.renderer_at(-1), observation)
+        action = rules_reader.choose_action(levels[info["levels_completed"]], grid, taken)
+        observation, _, terminated, truncated, info = env.step(action)
+        done = terminated or truncated
 
 
 def answer(kind: str, question: str, grids: Sequence[Grid]) -> Answer:

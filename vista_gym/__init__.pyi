@@ -27,4 +27,5 @@ from .wrappers.level_action_limit import LevelActionLimit as LevelActionLimit
 from .wrappers.level_limit import LevelLimit as LevelLimit
 from .wrappers.pixel_actions import PixelActions as PixelActions
 from .wrappers.render_grid import RenderGrid as RenderGrid
+from .wrappers.render_picture import RenderPicture as RenderPicture
 from .wrappers.visual_memory import VisualMemory as VisualMemory

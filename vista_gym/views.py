@@ -6,7 +6,7 @@ An observation is either a picture, measured in pixels, or a table of cells: tex
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,11 @@ MAX_CELLS = 64 * 64
 NO_DAMAGE: dict[str, dict[str, Any]] = {
     "degrade": {"noise": 0, "blur": 0, "jpeg": None, "contrast": 1},
     "clutter": {"strength": 0},
+    "resize": {"size": None},
     "skin": {"strength": 0},
 }
 """The graded views, each with the settings at which it changes nothing."""
+LOWER_IS_HARDER = (".contrast", ".jpeg", ".size", ".scale")
 
 
 def view_for(renderer: Renderer, info: Mapping[str, Any]) -> Renderer:
@@ -38,15 +40,48 @@ def view_for(renderer: Renderer, info: Mapping[str, Any]) -> Renderer:
 
 
 def undamaged(spec: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A stored view without its graded layers. A skin stands in for the default picture."""
-    return undamaged(spec.get("renderer") or renderer_spec("image")) if spec.get("name") in NO_DAMAGE else spec
+    """A stored view without its graded layers, at any depth. A skin stands in for the default picture."""
+    if spec.get("name") in NO_DAMAGE:
+        return undamaged(spec.get("renderer") or renderer_spec("image"))
+    return {name: _undamaged_part(value) for name, value in spec.items()}
+
+
+def _undamaged_part(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_undamaged_part, value))
+    return undamaged(value) if isinstance(value, Mapping) else value
 
 
 def is_undamaged(spec: Mapping[str, Any]) -> bool:
     """Whether a stored view has no graded layer that changes anything."""
-    if (harmless := NO_DAMAGE.get(spec.get("name", ""))) is None:
-        return True
-    return harmless.items() <= spec.items() and is_undamaged(spec.get("renderer") or {})
+    parts = (part for value in spec.values() for part in (value if isinstance(value, list) else [value]))
+    harmless = NO_DAMAGE.get(spec.get("name", ""), {})
+    return harmless.items() <= spec.items() and all(is_undamaged(part) for part in parts if isinstance(part, Mapping))
+
+
+def is_dose(setting: str) -> bool:
+    """Whether a setting's values have an order, which those of a seed do not."""
+    return not setting.endswith((".seed", "_seed"))
+
+
+def reference_view(specs: Sequence[Mapping[str, Any]]) -> Mapping[str, Any] | None:
+    """The undamaged view that these are measured against.
+
+    Where they vary a setting of the plain view itself, such as its scale, it is that view with its defaults, or `None`
+    if the view is not installed or has none.
+    """
+    plain, *others = map(undamaged, specs)
+    if all(other == plain for other in others):
+        return plain
+    try:
+        return renderer_spec({"name": plain.get("name")})
+    except (ValueError, TypeError):
+        return None
+
+
+def is_reference(spec: Mapping[str, Any], reference: Mapping[str, Any] | None) -> bool:
+    """Whether a stored view shows just what this `reference_view` does."""
+    return is_undamaged(spec) and undamaged(spec) == reference
 
 
 def drawn_size(observation: Any) -> tuple[int, int]:

@@ -12,10 +12,12 @@ from vista_renderers.members import is_lossless, read_grid
 from vista_renderers.perturb import Recolor, Reorient
 from vista_renderers.png import to_png
 from vista_renderers.registry import RendererLike, make_renderer, register_renderer, renderer_names, renderer_spec
+from vista_renderers.resize import Resize
 from vista_renderers.schedule import Schedule
 from vista_renderers.skin import Skin
 from vista_renderers.spaces import AnyOf, SharedText
 from vista_renderers.text import TextGrid
+from vista_renderers.three_d.isometric import Isometric
 from vista_renderers.three_d.relief import Relief3D
 from vista_renderers.three_d.scene import Scene3D
 
@@ -26,12 +28,14 @@ __all__ = [
     "Clutter",
     "Degrade",
     "Image2D",
+    "Isometric",
     "RawGrid",
     "Recolor",
     "Relief3D",
     "Renderer",
     "RendererLike",
     "Reorient",
+    "Resize",
     "Scene3D",
     "Schedule",
     "SharedText",

@@ -100,14 +100,14 @@ class Renderer(ABC):
         return {key: value for key, value in vars(self).items() if type(getattr(cls, key, None)) is not cached_property}
 
 
-def picture_space(size: int) -> gym.Space[Any]:
-    """The space of square RGB pictures. Each has its own generator, but they share their bounds, which take 3 MB."""
-    return copy.copy(_picture_box(size))
+def picture_space(width: int, height: int | None = None) -> gym.Space[Any]:
+    """The space of RGB pictures, by default square. Each has its own generator, but they share their large bounds."""
+    return copy.copy(_picture_box(width, height or width))
 
 
 @lru_cache(maxsize=8)
-def _picture_box(size: int) -> gym.spaces.Box:
-    box = gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
+def _picture_box(width: int, height: int) -> gym.spaces.Box:
+    box = gym.spaces.Box(0, 255, (height, width, 3), np.uint8)
     for bounds in (box.low, box.high, box.bounded_below, box.bounded_above):
         bounds.flags.writeable = False
     return box

@@ -46,9 +46,9 @@ class Clutter(Wrapper):
         on_board = columns.start <= x < columns.stop and rows.start <= y < rows.stop
         return self._inner.pick(grid, x - columns.start, y - rows.start) if on_board else None
 
-    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
-        point, (rows, columns) = self._inner.locate(grid, x, y), self._board
-        return point and (point[0] + columns.start, point[1] + rows.start)
+    def place(self, x: int, y: int) -> Point:
+        rows, columns = self._board
+        return x + columns.start, y + rows.start
 
     def backdrop(self) -> tuple[Picture, Point]:
         """The picture before the board is set on it, and the pixel of the board's top left corner."""
@@ -58,7 +58,7 @@ class Clutter(Wrapper):
 
     def _fixed_space(self) -> gym.Space[Any]:
         height, width, _ = self._shape
-        return picture_space(width) if height == width else gym.spaces.Box(0, 255, self._shape, np.uint8)
+        return picture_space(width, height)
 
     def _wrap(self, observation: Picture, grid: Grid) -> Picture:
         picture, _ = self.backdrop()

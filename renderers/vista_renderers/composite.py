@@ -72,7 +72,12 @@ class Composite(Renderer):
         return self._inner.pick(self._change(grid), x, y)
 
     def locate(self, grid: Grid, x: int, y: int) -> Point | None:
-        return self._inner.locate(self._change(grid), x, y)
+        point = self._inner.locate(self._change(grid), x, y)
+        return point and self.place(*point)
+
+    def place(self, x: int, y: int) -> Point:
+        """Where a point of the wrapped renderer's observation is in this one's."""
+        return x, y
 
     def read(self, observation: Any) -> Grid:
         return self._restore(read_grid(self._inner, self._unwrap(observation)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vista_renderers.base import SEEDS, validate_numbers
 from vista_renderers.composite import Wrapper, require_pictures
-from vista_renderers.grid import Grid, Picture, as_grid
+from vista_renderers.grid import Grid, Picture
 from vista_renderers.members import decoder_of, plain_observation
 from vista_renderers.registry import built_in
 
@@ -42,13 +42,12 @@ class Degrade(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_pictures(self, "renderer")
-        validate_numbers(self, float, noise=(0, 5000), blur=(0, 128), contrast=(0, 1))
+        validate_numbers(self, float, noise=(0, 5000), blur=(0, 512), contrast=(0, 1))
         validate_numbers(self, int, seed=SEEDS)
         if self.jpeg is not None:
             validate_numbers(self, int, jpeg=(1, 100))
 
     def render(self, grid: Grid) -> Picture:
-        grid = as_grid(grid)
         picture: Picture = self._inner.render(grid)
         if self.contrast < 1:
             picture = np.rint(128 + self.contrast * (np.arange(256) - 128)).astype(np.uint8).take(picture)
@@ -74,7 +73,7 @@ class Degrade(Wrapper):
 
     def _add_noise(self, picture: Picture, grid: Grid) -> Picture:
         # Raw bits, unlike NumPy's distributions, stay the same in every version, and a table is several times faster.
-        key = sha256(f"{self.seed} {self._depth} ".encode() + grid.tobytes()).digest()
+        key = sha256(f"{self.seed} {self._depth} ".encode() + np.asarray(grid, np.uint8).tobytes()).digest()
         bits = np.random.PCG64(int.from_bytes(key)).random_raw(picture.size // 4 + 1)
         noisy = self._offsets.take(bits.view(np.uint16)[: picture.size]).reshape(picture.shape)
         noisy += picture

@@ -53,17 +53,17 @@ def cell_of(number: int) -> Point | None:
     return (number % SIDE, number // SIDE) if number < CELLS else None
 
 
-def as_picture(observation: ArrayLike, size: int) -> Picture:
-    """`observation` as an array, or a `ValueError` if it is no RGB picture of that size."""
-    array = np.asarray(observation)
-    if array.shape != (size, size, 3) or array.dtype != np.uint8:
-        raise ValueError(f"This renderer's pictures are {(size, size, 3)} uint8, not {array.shape} {array.dtype}.")
+def as_picture(observation: ArrayLike, width: int, height: int | None = None) -> Picture:
+    """`observation` as an array, or a `ValueError` if it is no RGB picture of that size, by default square."""
+    array, shape = np.asarray(observation), (height or width, width, 3)
+    if array.shape != shape or array.dtype != np.uint8:
+        raise ValueError(f"This renderer's pictures are {shape} uint8, not {array.shape} {array.dtype}.")
     return array
 
 
-def pixel_at(x: float, y: float, size: int) -> Point | None:
-    """The pixel of a square picture that holds the point, or `None` if the point is outside."""
-    return (int(x), int(y)) if 0 <= x < size and 0 <= y < size else None
+def pixel_at(x: float, y: float, width: int, height: int | None = None) -> Point | None:
+    """The pixel of a picture, by default square, that holds the point; `None` if the point is outside."""
+    return (int(x), int(y)) if 0 <= x < width and 0 <= y < (height or width) else None
 
 
 def uniform(color: int) -> Grid:

@@ -18,6 +18,7 @@ from vista_renderers.base import Renderer
 from vista_renderers.flat import Image2D, RawGrid
 from vista_renderers.skin import Skin
 from vista_renderers.text import TextGrid
+from vista_renderers.three_d.isometric import Isometric
 from vista_renderers.three_d.relief import Relief3D
 from vista_renderers.three_d.scene import Scene3D
 
@@ -35,6 +36,7 @@ _built_in: dict[str, Factory] = {
     **{f"image{scale}x": partial(Image2D, scale=scale, gridlines=scale > 2) for scale in (1, 2, 4, 8, 16)},
     "3d": Relief3D,
     "3d-lit": Scene3D,
+    "isometric": Isometric,
     "skin": Skin,
 }
 _registered: dict[str, Factory] = {}

@@ -112,7 +112,7 @@ def test_a_rendered_picture_may_differ_from_an_observation_of_another_kind():
 
 def test_an_agent_checks_the_opening_view_before_it_asks_the_model(tmp_path):
     class Opened:
-        transcript = Transcript()
+        transcript, warm_up = Transcript(), None
 
     env = VisualMemory(Change(slide(), 0))
     Opened.observation, Opened.info = env.reset()

@@ -25,7 +25,7 @@ from vista_renderers import (
 )
 
 LOSSLESS = {
-    **{name: make_renderer(name) for name in renderer_names() if name not in ("3d-lit", "image8x")},
+    **{name: make_renderer(name) for name in renderer_names() if name not in ("3d-lit", "image8x", "resize")},
     "hex": TextGrid("hex"),
     "odd-scale": Image2D(3),
     "3d-1024": make_renderer({"name": "3d", "size": 1024}),

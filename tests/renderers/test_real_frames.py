@@ -7,7 +7,7 @@ import pytest
 from tests.support.shared import GAMES, load_trace, needs_games, needs_shared
 from vista_renderers import Recolor, Reorient, TextGrid, make_renderer, renderer_names
 
-NAMED = dict.fromkeys(make_renderer(name) for name in renderer_names() if name != "3d-lit")
+NAMED = dict.fromkeys(make_renderer(name) for name in renderer_names() if name not in ("3d-lit", "resize"))
 RENDERERS = [*NAMED, TextGrid("hex"), Recolor(Reorient("3d", 3, mirror=True), 7)]
 
 

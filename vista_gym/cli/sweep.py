@@ -84,7 +84,7 @@ def watching() -> Iterator[Callable[[Sweep], None]]:
         if sweep.checking:
             typer.echo(f"Checking {sweep.checking}...", err=True)
         elif console.is_terminal:
-            bar = ProgressBar(len(sweep.runs), len(sweep.having("done") + sweep.having("failed")), width=30)
+            bar = ProgressBar(sweep.size, len(sweep.having("done") + sweep.having("failed")), width=30)
             head = Table.grid(padding=(0, 1))
             head.add_row(bar, Text(_summary(sweep)))
             lines = [
@@ -125,7 +125,7 @@ def conclude(sweep: Sweep) -> None:
 
 def _summary(sweep: Sweep) -> str:
     counts = Counter(run.status for run in sweep.runs)
-    parts = [f"{counts['done']:,}/{len(sweep.runs):,} runs done"]
+    parts = [f"{counts['done']:,}/{sweep.size:,} runs done"]
     parts += [f"{counts[status]:,} {status}" for status in ("running", "unfinished", "failed") if counts[status]]
     if sweep.cost != 0 or sweep.max_cost:
         cap = f" of ${sweep.max_cost:,.2f}" if sweep.max_cost else ""
@@ -141,8 +141,12 @@ def show_plan(sweep: Sweep) -> None:
     for condition, count in counts.items():
         numbers = count.total(), count["done"], count["unfinished"] + count["failed"], count["new"]
         table.add_row(Text(condition), *(f"{number:,}" for number in numbers))
+    for search in sweep.unchosen:
+        table.add_row(Text(f"search: {search.description}"), *map(str, (search.runs, 0, 0, search.runs)))
     Console().print(table)
-    games = Counter(game for game, _ in dict.fromkeys((run.game, run.counted_game) for run in sweep.runs))
+    games = Counter(
+        game for game, _ in dict.fromkeys((run.game, run.counted_game.partition(" batch ")[0]) for run in sweep.runs)
+    )
     names = [game if count == 1 else f"{game} ({count:,} seeds)" for game, count in games.items()]
     seeds = list(dict.fromkeys(str(run.seed) for run in sweep.runs))
     for axis, number, values in (("games", games.total(), names), ("seeds", len(seeds), seeds)):

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from vista_gym.memory.store import SqliteStore, Store
 from vista_gym.memory.turn import Frames, Turn
 from vista_gym.views import as_rgb, as_text, drawn_size, is_picture, size_of, view_for
-from vista_renderers import Renderer, make_renderer, to_png
+from vista_renderers import Renderer, is_lossless, make_renderer, to_png
 from vista_renderers.base import own_member
 from vista_renderers.composite import is_scheduled
 from vista_renderers.grid import Region
 from vista_renderers.members import cells_of_text, has_both, picture_part, plain_observation, text_of_region
+from vista_renderers.pictures import PictureView
 from vista_renderers.reading import split_cells
 
 
@@ -28,7 +29,7 @@ class Episode:
         self._store = store
         self._fixed = number
         self._renderer = renderer
-        self._stored_renderer: tuple[int, Renderer | None] | None = None
+        self._stored_renderer: tuple[int, Renderer | None, PictureView | None] | None = None
         self._recent: tuple[tuple[int, int], Frames] | None = None
 
     def __len__(self) -> int:
@@ -37,17 +38,21 @@ class Episode:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The `seed` and `options` of the reset, and the `renderer` that drew the grids, if frames are grids."""
+        """The `seed` and `options` of the reset, and the `renderer` that drew the grids, if frames are grids.
+
+        Pictures that were seen through a view have it as `picture_view`.
+        """
         return self._store.settings(self._number)
 
     @property
     def renderer(self) -> Renderer | None:
         """What turns a frame into an observation; `None` where frames are not grids."""
-        number = self._number
-        known = self._stored_renderer
-        if known is None or known[0] != number:
-            known = self._stored_renderer = number, self._find_renderer()
-        return known[1]
+        return self._views()[0]
+
+    @property
+    def is_lossless(self) -> bool:
+        """Whether the observations show all that the frames hold."""
+        return all(is_lossless(view) for view in self._views() if view is not None)
 
     def history(self, start: int = 0, end: int | None = None) -> list[Turn]:
         """A record for each turn from `start` to `end`, as in a slice."""
@@ -71,7 +76,7 @@ class Episode:
 
     def size(self, turn: int, frame: int = -1) -> tuple[int, int]:
         """A frame's width and height in the observation's coordinates: pixels, or cells of text."""
-        stored, view = self._frame(turn, frame), self.renderer_at(turn)
+        stored, view = self._viewed(turn, frame), self.renderer_at(turn)
         return size_of(stored) if view is None else drawn_size(view.render(stored))
 
     def inspect(self, turn: int, frame: int = -1, region: Region | None = None) -> Any:
@@ -104,7 +109,7 @@ class Episode:
 
         A sample on a grid line gives the colour under the line.
         """
-        table, view = self._frame(turn, frame), self.renderer_at(turn)
+        table, view = self._viewed(turn, frame), self.renderer_at(turn)
         if view is not None:
             plain = picture_part(plain_observation(view, table))
             table = cells_of_text(view, table) if isinstance(plain, str) else plain
@@ -129,9 +134,25 @@ class Episode:
         frames = self._frames(turn)
         return frames[_index("frame", frame, len(frames))]
 
+    def _viewed(self, turn: int, frame: int) -> Any:
+        """A frame, which is drawn through the view if it is a picture that has one."""
+        stored, view = self._frame(turn, frame), self._views()[1]
+        return stored if view is None else view.render(as_rgb(stored))
+
+    def _views(self) -> tuple[Renderer | None, PictureView | None]:
+        """What draws the grids, or else the pictures."""
+        number, known = self._number, self._stored_renderer
+        if known is None or known[0] != number:
+            if spec := self.settings.get("picture_view"):
+                known = number, None, PictureView(self._renderer or spec, size_of(self._frame(0, -1)))
+            else:
+                known = number, self._find_renderer(), None
+            self._stored_renderer = known
+        return known[1:]
+
     def _look(self, turn: int, frame: int, region: Region | None) -> tuple[Any, Any]:
         """A frame's whole observation, and the region of it."""
-        stored, view = self._frame(turn, frame), self.renderer_at(turn)
+        stored, view = self._viewed(turn, frame), self.renderer_at(turn)
         whole = stored if view is None else view.render(stored)
         if view is None or region is None or not (isinstance(whole, str) or has_both(whole)):
             return whole, _crop(whole, region)

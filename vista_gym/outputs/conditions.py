@@ -15,7 +15,8 @@ from vista_agents.tools.stages import STAGES, Switches
 from vista_gym.runs.comparison import compare
 from vista_gym.runs.finding import Entry
 from vista_gym.runs.identity import DIGEST, SECRET_VALUE, canonical, digest, flatten
-from vista_gym.runs.spec import DEFAULT_STAGE, ORIGIN, Budgets, StoredSpec
+from vista_gym.runs.origin import ORIGIN
+from vista_gym.runs.spec import DEFAULT_STAGE, Budgets, StoredSpec
 from vista_gym.suites.registry import find_suite
 from vista_gym.views import NO_DAMAGE
 from vista_renderers import renderer_spec
@@ -85,10 +86,14 @@ def _group[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K,
 
 
 def _settings(entry: Entry, spec: StoredSpec) -> dict[str, Any]:
-    """The run's settings, less those that choose the game and the seed."""
+    return shared_settings(spec, *entry.game)
+
+
+def shared_settings(spec: StoredSpec, suite_name: str, game: str) -> dict[str, Any]:
+    """A run's settings, less those that choose the game and the seed."""
     settings = {name: value for name, value in spec.compared.items() if name not in ("game", "seed")}
-    suite = find_suite(entry.game[0])
-    game_args = [*suite.game_args, *["game_seed"] * (entry.game[1] in suite.seeded_games)]
+    suite = find_suite(suite_name)
+    game_args = [*suite.game_args, *["game_seed"] * (game in suite.seeded_games)]
     settings["first_level"] = None if spec.settings.first_level == 1 else spec.settings.first_level
     return settings | {"env_args": {k: v for k, v in settings["env_args"].items() if k not in game_args}}
 
@@ -188,9 +193,12 @@ def _join_raised_budgets(members: list[Member]) -> dict[Budgets, list[Member]]:
     return joined
 
 
-def _flat(settings: Mapping[str, Any]) -> Flat:
-    """The settings that are set."""
-    return {k: canonical(v) for k, v in flatten(settings) if v not in (None, [], {}) or k.startswith("env_args.")}
+def _flat(nested: Mapping[str, Any]) -> Flat:
+    """The settings that are set. The views in a list are named by their places in it."""
+    settings = dict(flatten(nested))
+    while lists := [name for name, value in settings.items() if re.fullmatch(r"renderer\..*renderers", name) and value]:
+        settings.update(flatten({name: dict(enumerate(settings.pop(name))) for name in lists}))
+    return {k: canonical(v) for k, v in settings.items() if v not in (None, [], {}) or k.startswith("env_args.")}
 
 
 def make_labels(flats: Sequence[Flat], always: Sequence[str] = ()) -> list[str]:

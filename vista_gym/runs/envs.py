@@ -16,6 +16,7 @@ from vista_gym.runs.agents import defaults_of
 from vista_gym.runs.identity import Describer
 from vista_gym.suites.registry import suite_of
 from vista_gym.wrappers.render_grid import RenderGrid
+from vista_gym.wrappers.render_picture import RenderPicture
 from vista_gym.wrappers.stack import renderer_of
 from vista_renderers import make_renderer
 
@@ -58,10 +59,16 @@ def shows_grids(env: Env) -> bool:
 
 
 def with_renderer(env: Env, renderer: Any) -> Env:
-    """An env that takes no `renderer` argument, shown through this one."""
-    if not shows_grids(env):
-        raise SetupError(f"A renderer draws ARC grids, and {env.unwrapped} has none. Leave `renderer` out.")
+    """An env of grids that takes no `renderer` argument, shown through this one."""
     return env if renderer_of(env) == make_renderer(renderer) else RenderGrid(env, renderer)
+
+
+def with_picture_view(env: Env, view: Any) -> Env:
+    """An env that has no grids, with its pictures shown through this view."""
+    try:
+        return RenderPicture(env, view)
+    except ValueError as error:
+        raise SetupError(f"{error} Or leave `renderer` out.") from None
 
 
 def env_creator(env_id: str) -> Any:

@@ -37,6 +37,8 @@ class PlannedRun(Record):
     error: str | None = None
     spec: StoredSpec | None = None
     """A plan of the first release has none."""
+    search: tuple[str, float] | None = None
+    """The name of the search that chose this run, if one did, and the value that it chose."""
 
 
 class PlanFile(Record):

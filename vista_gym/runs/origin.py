@@ -7,7 +7,11 @@ from typing import Any
 
 from vista_agents.protocols import SetupError
 from vista_gym.memory.reader import Memory
+from vista_gym.runs.identity import digest
 from vista_gym.runs.records import Record
+
+ORIGIN = "origin"
+"""The name of its fingerprint."""
 
 
 class Origin(Record):
@@ -17,6 +21,11 @@ class Origin(Record):
     frames: str
     """The `digest_of_frames` that these actions gave."""
     notes: dict[str, str]
+
+    @property
+    def fingerprints(self) -> dict[str, dict[str, str]]:
+        """What a fork's spec has of it."""
+        return {ORIGIN: {"the forked run": digest(self.model_dump())}}
 
     def check(self, memory: Memory) -> None:
         """Raise `SetupError` unless this memory begins with the same frames."""

@@ -22,9 +22,18 @@ from vista_agents.storage.secrets import blank
 from vista_agents.tools.stages import STAGES
 from vista_gym.names import unknown
 from vista_gym.runs.agents import AgentSpec, with_variables
-from vista_gym.runs.envs import Env, env_creator, env_defaults, game_function, make_game, with_renderer
+from vista_gym.runs.envs import (
+    Env,
+    env_creator,
+    env_defaults,
+    game_function,
+    make_game,
+    shows_grids,
+    with_picture_view,
+    with_renderer,
+)
 from vista_gym.runs.fingerprints import Fingerprint, Fingerprinter
-from vista_gym.runs.identity import Describer, canonical, digest, shorten
+from vista_gym.runs.identity import Describer, canonical, shorten
 from vista_gym.runs.origin import Origin
 from vista_gym.runs.records import Record, Result, first_fault
 from vista_gym.suites.registration import resolve_game
@@ -36,8 +45,6 @@ from vista_gym.wrappers.stack import renderer_of
 from vista_renderers import make_renderer, renderer_spec
 
 DEFAULT_STAGE = "full"
-ORIGIN = "origin"
-"""The name of the fingerprint of what a fork takes over."""
 
 
 def _refuse_booleans(value: Any) -> Any:
@@ -85,7 +92,7 @@ class Settings(Record):
     agent: Any
     """An object with `play(env, context)`; or a name, `module:Class`, or `{"name": ..., **arguments}`."""
     renderer: Any = None
-    """How a grid is shown: a name, a name with settings, or an instance. By default the stage's."""
+    """How a grid or a picture is shown: a name, a name with settings, or an instance. By default the stage's."""
     env_args: dict[str, Any] = Field(default_factory=dict)
     """For `gym.make`, or for the function that makes the env."""
     wrappers: tuple[Any, ...] = ()
@@ -238,7 +245,8 @@ class RunSpec(Settings, Budgets):
         arguments = with_variables(self.env_args) | ({"renderer": self.renderer} if by_argument else {})
         env, frame_skip = make_game(game, arguments, self.frame_skip)
         try:
-            if self.renderer is not None and not by_argument:
+            of_pictures = self.renderer is not None and not shows_grids(env)
+            if self.renderer is not None and not (by_argument or of_pictures):
                 env = with_renderer(env, self.renderer)
             elif self.stage != DEFAULT_STAGE and not by_argument and renderer_of(env) is not None:
                 env = with_renderer(env, STAGES[self.stage].renderer)
@@ -250,6 +258,8 @@ class RunSpec(Settings, Budgets):
                 env = LevelLimit(env, self.max_levels)
             for wrap in self.wrappers:
                 env = (load(wrap) if isinstance(wrap, str) else wrap)(env)
+            if of_pictures:  # Last, since the wrappers decide what the pictures are.
+                env = with_picture_view(env, self.renderer)
         except BaseException:
             env.close()
             raise
@@ -287,7 +297,7 @@ class RunSpec(Settings, Budgets):
             },
         }
         if self.origin is not None:
-            describer.fingerprints[ORIGIN] = {"the forked run": digest(self.origin.model_dump())}
+            describer.fingerprints |= self.origin.fingerprints
         own_defaults = {"agent": self.agent.defaults, "env_args": shorten(defaults)}
         return StoredSpec(
             settings=Settings.model_validate(settings),

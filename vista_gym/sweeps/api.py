@@ -21,15 +21,16 @@ from vista_gym.runs.comparison import GO_ON
 from vista_gym.runs.finding import PLAN
 from vista_gym.runs.fingerprints import Fingerprinter
 from vista_gym.runs.runner import record_assumption
+from vista_gym.sweeps.agenda import Agenda, RunState, Status, Unchosen
 from vista_gym.sweeps.checks import ChecksFile, check_models
 from vista_gym.sweeps.estimates import WORST_CASE, Estimate
 from vista_gym.sweeps.file import Source, SweepFile, read_sweep
-from vista_gym.sweeps.jobs import RUNS, Job, assign_folders, make_jobs, write_plan
+from vista_gym.sweeps.jobs import RUNS, Job, JobMaker, read_entries
 from vista_gym.sweeps.plan import check_agents, fetch_games, plan_runs
 from vista_gym.sweeps.pools import local_pool, ray_pool
 from vista_gym.sweeps.power import Detectable, detectable_differences
 from vista_gym.sweeps.protocol import Setup
-from vista_gym.sweeps.scheduler import RunState, Scheduler, Status
+from vista_gym.sweeps.scheduler import Scheduler
 from vista_gym.sweeps.snapshots import recover
 
 FILES = "files"
@@ -58,6 +59,13 @@ class Sweep:
     """For `on_progress`: the model whose check is starting."""
     detectable: tuple[Detectable, ...] = ()
     """After a dry run: for each suite, the smallest difference that the study can detect."""
+    unchosen: tuple[Unchosen, ...] = ()
+    """For each search that is not over, how many runs it has yet to choose. They are not among `runs`."""
+
+    @property
+    def size(self) -> int:
+        """The number of runs, with those that searches have yet to choose."""
+        return len(self.runs) + sum(search.runs for search in self.unchosen)
 
     def forecast(self) -> list[str]:
         """The estimate in sentences, with its assumptions, and whether the cap covers it. Empty if all is free."""
@@ -120,23 +128,27 @@ def sweep(
     out = Path(out).expanduser()
     axes = read_sweep(file, dict(settings or {}) | ({} if max_cost is None else {"max_cost": max_cost}))
     fingerprinter, setup = Fingerprinter(), Setup(axes.imports, axes.pass_env, snapshot_seconds)
-    runs = make_jobs(plan_runs(axes), out, fingerprinter)
+    stored = read_entries(out)
+    runs = plan_runs(axes, [entry.spec.settings.game for entry in stored if entry.spec])
+    maker = JobMaker(stored, fingerprinter)
 
-    def schedule() -> Scheduler:
-        return Scheduler(*assign_folders(runs, out), axes.max_cost, ChecksFile.of(out).cost)
+    def read_agenda() -> Agenda:
+        return Agenda(runs, maker, out, axes.max_cost, ChecksFile.of(out).cost)
 
     def standing() -> Sweep:
-        return Sweep(out, tuple(scheduler.states), scheduler.cost, axes.max_cost, estimate, detectable=detectable)
+        now = Sweep(out, tuple(agenda.states), agenda.cost, axes.max_cost, estimate)
+        return replace(now, detectable=detectable, unchosen=tuple(agenda.unchosen))
 
-    scheduler = schedule()
-    estimate = scheduler.estimate()
-    detectable = tuple(detectable_differences(scheduler.jobs, scheduler.entries.values())) if dry_run else ()
-    unplayed = [state.spec for state in scheduler.states if state.status != "done"]
+    agenda = read_agenda()
+    estimate = agenda.estimate()
+    compares = dry_run and not any(run.searched for run in runs)
+    detectable = tuple(detectable_differences(agenda.jobs, agenda.entries.values())) if compares else ()
+    unplayed = [job.spec for job in agenda.unplayed]
     try:
         if not assume_same:
-            _refuse_doubts(scheduler.jobs)
+            _refuse_doubts(agenda.jobs)
         if unplayed:
-            _check_ready(axes, scheduler.cost)
+            _check_ready(axes, agenda.cost)
         check_agents(unplayed, axes.max_cost)
     except SetupError as error:
         if not dry_run:
@@ -151,18 +163,18 @@ def sweep(
         for folder in (out / RUNS).glob("*/"):
             recover(folder)
         # Until the lock was taken, another sweep may have been at work.
-        scheduler = schedule()
+        agenda = read_agenda()
         if not assume_same:
-            _refuse_doubts(scheduler.jobs)
-        elif doubtful := {folder: job for folder, job in scheduler.jobs.items() if job.doubts}:
+            _refuse_doubts(agenda.jobs)
+        elif doubtful := {folder: job for folder, job in agenda.jobs.items() if job.doubts}:
             for folder, job in doubtful.items():
                 record_assumption(folder, job.stored)
-            scheduler = schedule()
+            agenda = read_agenda()
         if check:
             show = on_progress or (lambda sweep: None)
-            check_models(scheduler, workers, out, lambda model: show(replace(standing(), checking=model)))
+            check_models(agenda, workers, out, lambda model: show(replace(standing(), checking=model)))
         write_file(out / FILES / axes.kept_name, axes.kept_text)
-        write_plan(out, list(scheduler.entries.values()))
+        agenda.write_plan()
         failed, written = 0, time.monotonic()
 
         def tick() -> None:
@@ -170,21 +182,21 @@ def sweep(
             now = standing()
             if len(now.having("failed")) != failed and time.monotonic() - written > PLAN_SECONDS:
                 failed, written = len(now.having("failed")), time.monotonic()
-                write_plan(out, list(scheduler.entries.values()))
+                agenda.write_plan()
             if on_progress is not None:
                 on_progress(now)
 
         try:
             tick()
-            scheduler.work(workers, tick)
+            Scheduler(agenda).work(workers, tick)
         finally:
             try:
-                write_plan(out, list(scheduler.entries.values()))
+                agenda.write_plan()
             except OSError as error:  # A full disk. The runs' own errors say where those that it refused are kept.
                 failures = "".join(f"\n  {run.folder.name}: {run.error}" for run in standing().having("failed"))
                 raise OSError(f"{out / PLAN} cannot be written: {error}{failures}") from error
         tick()
-        ended, stop = standing(), scheduler.cap_reached()
+        ended, stop = standing(), agenda.cap_reached()
         if stop and (ended.cost is None or ended.having("new") or ended.having("unfinished")):
             ended = replace(ended, notice=str(stop))
         return replace(ended, report=report([out], out=out))

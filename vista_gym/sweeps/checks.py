@@ -14,11 +14,12 @@ from vista_agents.model_check import SIDE, CheckResult, Finding
 from vista_agents.protocols import SetupError
 from vista_agents.storage.secrets import blank
 from vista_gym.runs.records import Record
+from vista_gym.sweeps.agenda import Agenda
 from vista_gym.sweeps.host import WorkerLost
 from vista_gym.sweeps.jobs import Job
 from vista_gym.sweeps.pools import Pool
 from vista_gym.sweeps.protocol import Died, Ended
-from vista_gym.sweeps.scheduler import Scheduler, agent_files
+from vista_gym.sweeps.scheduler import agent_files
 from vista_gym.views import is_picture, size_of
 from vista_renderers import make_renderer, views_of
 from vista_renderers.grid import uniform
@@ -51,15 +52,14 @@ class ChecksFile(Record):
         return sum(check.result.usage.cost or 0 for check in self.checks)
 
 
-def check_models(scheduler: Scheduler, pool: Pool, out: Path, announce: Callable[[str], None]) -> None:
+def check_models(agenda: Agenda, pool: Pool, out: Path, announce: Callable[[str], None]) -> None:
     """Check each set-up that has runs to play and has not passed. Warn of a failure, or raise `SetupError` if fatal."""
     file = ChecksFile.of(out)
-    unplayed = (job for folder, job in scheduler.jobs.items() if not scheduler.entries[folder].settled)
-    for setup, (model, jobs) in _by_setup(unplayed).items():
+    for setup, (model, jobs) in _by_setup(agenda.unplayed).items():
         sides = [picture_side(job.spec.renderer) for job in jobs]
         side, has_pictures = max(SIDE if each is None else each for each in sides), any(sides)
         earlier = (check.result for check in file.checks if check.setup == setup and check.side >= side)
-        if scheduler.cap_reached() or any(each.complete and not _fatal(each, has_pictures) for each in earlier):
+        if agenda.cap_reached() or any(each.complete and not _fatal(each, has_pictures) for each in earlier):
             continue
         announce(model)
         if isinstance(result := _check_on_worker(replace(jobs[0], check_side=side), pool), str):
@@ -67,7 +67,7 @@ def check_models(scheduler: Scheduler, pool: Pool, out: Path, announce: Callable
             continue
         file = ChecksFile(checks=(*file.checks, StoredCheck(model=model, setup=setup, side=side, result=result)))
         file.write(out / CHECKS)
-        scheduler.check_cost = file.cost
+        agenda.check_cost = file.cost
         fatal = _fatal(result, has_pictures)
         for finding in (finding for finding in result.findings if finding.failed and finding not in fatal):
             warnings.warn(f"{model}, {finding.topic}: {finding.text}", stacklevel=3)

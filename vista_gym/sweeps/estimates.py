@@ -72,10 +72,14 @@ class Estimate:
 class Estimator:
     """Estimates each job's whole run, and learns from every run that settles."""
 
-    def __init__(self, jobs: Mapping[Path, Job], entries: Iterable[Entry]) -> None:
+    def __init__(self, jobs: Mapping[Path, Job]) -> None:
         self._jobs = jobs
         self._measured: dict[Hashable, dict[Path, tuple[int, float | None]]] = defaultdict(dict)
         self._assumed: dict[Hashable, Spend] = {}
+
+    def learn_afresh(self, entries: Iterable[Entry]) -> None:
+        """Learn from these runs alone, since new runs may have changed their conditions' labels."""
+        self._measured.clear()
         for entry in entries:
             self.learn(entry)
 
@@ -133,7 +137,7 @@ class Estimator:
         job, suite = self._jobs[entry.folder], find_suite(entry.game[0])
         spec, settings = job.spec, job.stored.settings.agent
         levels = suite.typical_actions(entry.game[1], spec.env_args) if suite.typical_actions else ()
-        actions, output = sum(levels[: spec.max_levels]) or ACTIONS, OUTPUT_TOKENS
+        actions, output = sum(levels[spec.first_level - 1 : spec.level_range[1]]) or ACTIONS, OUTPUT_TOKENS
         if worst and levels and not suite.arc_rules:
             output = LONG_OUTPUT_TOKENS
         elif worst:

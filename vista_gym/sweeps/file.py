@@ -24,6 +24,7 @@ from vista_gym.runs.agents import DEFAULT_AGENT
 from vista_gym.runs.identity import AnchoredPath, Describer, digest, is_named_like_a_path
 from vista_gym.runs.records import first_fault
 from vista_gym.runs.spec import OPTIONS, Positive
+from vista_gym.sweeps.searched_view import searches_in
 
 MAX_FILE_BYTES = 1 << 20
 MAX_RUNS = 20_000
@@ -38,7 +39,7 @@ SHORTCUTS = {
     "env_args": ("online",),
 }  # fmt: skip
 """`model` is short for `agent_args.model`, and so on."""
-GAME_KEYS = {"seeds", "agent_args"}
+GAME_KEYS = {"seeds", "agent_args", "warm_up", "max_levels"}
 """The sweep's keys that a game's table may set for that game."""
 
 type Table = dict[str, Any]
@@ -123,6 +124,10 @@ def read_sweep(source: Source, overrides: Mapping[str, Any]) -> SweepFile:
         raise ValueError('A sweep needs `games`, such as games = ["gen-slide"].')
     if isinstance(table.get("max_cost"), list):
         raise ValueError("`max_cost` is the whole sweep's cap, and takes one value. A run's is `max_run_cost`.")
+    for key, value in table.items():
+        for keys, search in searches_in(value) if key != "renderers" else ():
+            if isinstance(search["search"], list) and (keys or key not in ("agent_args", "env_args")):
+                raise ValueError(f"Only a number in one of the `renderers` can be searched, and not one in `{key}`.")
     for key in table.keys() & {"games", "renderers", "agents"}:
         table[key] = [choice for entry in _as_list(table[key]) for choice in _expand(entry)]
     try:
@@ -145,9 +150,9 @@ def for_one_game(file: SweepFile, own: Table) -> SweepFile:
     """The axes of a game whose table sets some of `GAME_KEYS`."""
     if not isinstance(arguments := own.get("agent_args", {}), dict):
         raise ValueError("A game's `agent_args` is a table, such as { context_tokens = 8000 }.")
-    seeds = cross({"seed": own["seeds"]} if "seeds" in own else {})
+    settings = cross({name: own[key] for key, name in RUN_KEYS.items() if key in own})
     agent_args = [choice | arguments for choice in file.agent_args]
-    run_settings = [choice | seed for seed in seeds for choice in file.run_settings]
+    run_settings = [choice | each for each in settings for choice in file.run_settings]
     return file.model_copy(update={"agent_args": agent_args, "run_settings": run_settings})
 
 

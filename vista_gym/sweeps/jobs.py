@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class Job:
     stored: StoredSpec = field(repr=False)
     free: bool
     """Whether the agent is known to spend nothing."""
+    key: str = field(default="", repr=False)
+    """The same for runs that only spell each other differently."""
     doubts: tuple[str, ...] = ()
     """Why the run that its folder holds may not be this one."""
     check_side: int | None = None
@@ -48,49 +50,65 @@ def read_entries(out: Path) -> list[Entry]:
 
 
 def write_plan(out: Path, entries: Sequence[Entry]) -> None:
-    """Write `plan.json`."""
-    PlanFile(runs=[entry.planned for entry in entries if entry.planned]).write(out / PLAN)
+    """Write `plan.json`. Reports keep its order, in which the runs that searches chose come last, by their values."""
+    runs = [entry.planned for entry in entries if entry.planned]
+    PlanFile(runs=sorted(runs, key=lambda run: run.search or ())).write(out / PLAN)
 
 
-def make_jobs(runs: Sequence[Planned], out: Path, fingerprinter: Fingerprinter) -> list[tuple[Planned, Job]]:
-    """The runs with their jobs, less those that only spell another one differently."""
-    begun = [(entry.manifest, entry.result) for entry in read_entries(out) if entry.manifest and entry.result]
-    # A path that held nothing when a run began may be the agent's to write, so no run of this folder hashes it.
-    outputs = {
-        (name, value)
-        for manifest, result in begun
-        for name, value in flatten(manifest.compared)
-        if isinstance(value, str) and not (name in manifest.fingerprints or manifest.unrecorded or result.is_empty)
-    }
-    distinct: dict[str, tuple[Planned, Job]] = {}
-    for run in runs:
+class JobMaker:
+    """Makes the jobs of a folder that holds these entries."""
+
+    def __init__(self, entries: Iterable[Entry], fingerprinter: Fingerprinter) -> None:
+        self._fingerprinter = fingerprinter
+        begun = [(entry.manifest, entry.result) for entry in entries if entry.manifest and entry.result]
+        self._manifests = [manifest for manifest, _ in begun]
+        # A path that held nothing when a run began may be the agent's to write, so no run of this folder hashes it.
+        self._outputs = {
+            (name, value)
+            for manifest, result in begun
+            for name, value in flatten(manifest.compared)
+            if isinstance(value, str) and not (name in manifest.fingerprints or manifest.unrecorded or result.is_empty)
+        }
+        self._jobs: dict[Planned, Job] = {}
+        self._spellings: dict[str, RunSpec] = {}
+
+    def job_for(self, run: Planned) -> Job:
+        if run not in self._jobs:
+            self._jobs[run] = self._make(run.spec)
+        return self._jobs[run]
+
+    def _make(self, spec: RunSpec) -> Job:
         # Those that have yet to start keep the earlier defaults too, so that all of a model's runs are played alike.
-        spec = keep_earlier_defaults(run.spec, (manifest for manifest, _ in begun))
-        stored = spec.stored(fingerprinter)
-        if written := [
-            name for name, v in flatten(stored.compared) if name in stored.locations and (name, v) in outputs
-        ]:
+        spec = keep_earlier_defaults(spec, self._manifests)
+        stored = spec.stored(self._fingerprinter)
+        if written := [k for k, v in flatten(stored.compared) if k in stored.locations and (k, v) in self._outputs]:
             stored = stored.with_fields(fingerprints={k: v for k, v in stored.fingerprints.items() if k not in written})
         key = canonical([stored.compared, stored.budgets.model_dump(), stored.fingerprints, stored.places])
-        _, twin = distinct.setdefault(key, (run, Job(spec, stored, spec.agent.instance.free)))
-        first, second = (dict(flatten({"agent": s.agent.arguments, "env_args": s.env_args})) for s in (twin.spec, spec))
+        twins = self._spellings.setdefault(key, spec), spec
+        first, second = (dict(flatten({"agent": s.agent.arguments, "env_args": s.env_args})) for s in twins)
         for name in (name for name in first.keys() & second.keys() if first[name] != second[name]):
             raise ValueError(
                 f"Two runs differ only in {name}, which makes no other run. Keep one, or give each a label."
             )
-    return list(distinct.values())
+        return Job(spec, stored, spec.agent.instance.free, key)
 
 
-def assign_folders(runs: Sequence[tuple[Planned, Job]], out: Path) -> tuple[dict[Path, Job], list[Entry]]:
-    """The jobs by folder; and all of the folder's entries, as they stand with those planned."""
-    entries = {entry.folder: entry for entry in read_entries(out)}
+def assign_folders(
+    runs: Sequence[tuple[Planned, Job]], out: Path, known: Mapping[Path, Entry], taken: Container[Path]
+) -> tuple[dict[Path, Job], dict[Path, Entry]]:
+    """The jobs by folder, in order; and all the entries, as they stand with those planned. `taken` is other jobs'."""
+    entries = dict(known)
     unclaimed: dict[tuple[str, int | None], list[Entry]] = defaultdict(list)
-    for entry in entries.values():
+    for entry in (entry for entry in entries.values() if entry.folder not in taken):
         unclaimed[entry.game_name, entry.seed].append(entry)
     alike: dict[tuple[str, int, str], list[Job]] = defaultdict(list)
     for run, job in runs:
         alike[run.game_name, run.spec.seed, canonical(job.stored.compared)].append(job)
-    spelled = {folder: canonical(entry.spec and entry.spec.compared) for folder, entry in entries.items()}
+    spelled = {
+        folder: canonical(entry.spec and entry.spec.compared)
+        for folder, entry in entries.items()
+        if folder not in taken
+    }
     found: dict[int, tuple[Entry, Comparison]] = {}
     for exactly in (True, False):  # No job may take the run of one whose settings are spelled just like it.
         for (game, seed, settings), group in alike.items():
@@ -111,11 +129,16 @@ def assign_folders(runs: Sequence[tuple[Planned, Job]], out: Path) -> tuple[dict
                 entries.pop(old.folder, None)
         short = job.stored.with_fields(settings=Settings(**shorten(job.stored.settings.model_dump())))
         planned = PlannedRun(
-            folder=f"{RUNS}/{folder.name}", game=run.game, suite=run.suite, seed=run.spec.seed, spec=short
+            folder=f"{RUNS}/{folder.name}",
+            game=run.game,
+            suite=run.suite,
+            seed=run.spec.seed,
+            spec=short,
+            search=run.search,
         )
         entries.pop(folder, None)
         jobs[folder], entries[folder] = job, read_entry(folder).as_planned(planned)
-    return jobs, _labelled(list(entries.values()))
+    return jobs, {entry.folder: entry for entry in _labelled(list(entries.values()))}
 
 
 def _labelled(entries: list[Entry]) -> list[Entry]:
@@ -171,7 +194,8 @@ def _new_folder(run: Planned, job: Job, out: Path, taken: Callable[[Path], bool]
     """A name that says what is run, and ends in a digest that tells it from every other."""
     settings, budgets = job.stored.settings, job.stored.budgets
     agent, stage = settings.agent, None if settings.stage == DEFAULT_STAGE else settings.stage
-    words = agent["name"].rpartition(":")[2], agent.get("model"), stage, (settings.renderer or {}).get("name")
+    view = "warm-up" if settings.warm_up else (settings.renderer or {}).get("name")
+    words = agent["name"].rpartition(":")[2], agent.get("model"), stage, view
     condition = "_".join(_slug(word) for word in ([settings.label] if settings.label else words) if word)[:80]
     stem, code = (
         f"{_slug(run.game_name)[:40] or 'game'}_{condition}_seed{str(settings.seed)[:20]}",

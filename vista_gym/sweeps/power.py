@@ -48,7 +48,7 @@ def detectable_differences(jobs: Mapping[Path, Job], entries: Iterable[Entry]) -
     """For each suite in which conditions are compared on a bounded scale, the least difference that would show."""
     units: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for entry in entries:
-        if not (entry.planned and entry.folder in jobs):
+        if not (entry.planned and entry.folder in jobs) or entry.is_warm_up:
             continue
         suite, spec = find_suite(entry.game[0]), jobs[entry.folder].spec
         own = units[suite.name][entry.planned.condition]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import pickle
 import queue
@@ -38,18 +39,18 @@ from vista_gym.sweeps.snapshots import pack
 
 GRACE_SECONDS = 5.0
 """How long an interrupted run has to save its result."""
-SNAPSHOT_SHARE = 0.05
-"""The most of its time that a run spends on snapshots, however large they grow."""
+QUICK_SECONDS, SNAPSHOT_SHARE = 0.25, 0.05
+"""Once a snapshot takes longer than so many seconds, a run spends only this share of its time on them."""
 
 
 class Reporter:
-    """A run's `on_progress`. It reports each paid request at once, and sends a snapshot when one is due."""
+    """A run's `on_progress`. It sends a snapshot after each paid request, and otherwise when one is due."""
 
     def __init__(self, order: Order, tell: Callable[[Update], Proceed]) -> None:
         self._order, self._tell = order, tell
         self.stop: Stop | None = None
         self._lock = threading.Lock()
-        self._due = 0.0
+        self._sent, self._pause, self._has_unsaved_request = -math.inf, 0.0, False
         self._spent: object = None
         self._reported = 0
         """The length of the transcript at the last report, up to which the sweep knows of every request."""
@@ -57,13 +58,18 @@ class Reporter:
     def __call__(self, result: Result) -> None:
         with self._lock:
             before, self._spent = self._spent, (result.tokens, result.cost)
-            if before is not None and before != self._spent:
-                self.stop = self._tell(Update(result, usage=self._new_usage())).stop or self.stop
-            elif (start := time.monotonic()) >= self._due:
+            is_paid, start = before is not None and before != self._spent, time.monotonic()
+            self._has_unsaved_request |= is_paid
+            interval = 0 if self._has_unsaved_request else self._order.setup.snapshot_seconds
+            if start >= self._sent + max(interval, self._pause):
                 files = pack(self._order.folder)
                 self._reported = files[TRANSCRIPT].rfind(b"\n") + 1
                 self.stop = self._tell(Update(result, files)).stop or self.stop
-                self._due = start + max(self._order.setup.snapshot_seconds, (time.monotonic() - start) / SNAPSHOT_SHARE)
+                # A request is reported before its response is recorded, so the next snapshot is due at once too.
+                self._sent, self._has_unsaved_request, taken = start, is_paid, time.monotonic() - start
+                self._pause = taken / SNAPSHOT_SHARE if taken > QUICK_SECONDS else 0
+            elif is_paid:
+                self.stop = self._tell(Update(result, usage=self._new_usage())).stop or self.stop
             if self.stop is not None:
                 raise self.stop
 

@@ -13,9 +13,9 @@ import gymnasium as gym
 import numpy as np
 
 from vista_agents.tools.stack import layers
-from vista_gym.memory.turn import plain, to_json
+from vista_gym.memory.turn import Frames, own_frames, plain, to_json
 from vista_gym.views import MAX_CELLS, as_rgb, is_picture
-from vista_gym.wrappers.stack import renderer_of
+from vista_gym.wrappers.stack import view_of
 
 MAX_CODE = 15
 """A small array with no greater value would be a black picture. It holds codes, as Minigrid's `image` does."""
@@ -29,7 +29,8 @@ class ObservationWatch:
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         self._env = env
-        self._tap = _Tap.on(env.unwrapped) if env is not env.unwrapped and renderer_of(env) is None else None
+        is_watched = env is not env.unwrapped and view_of(env) is None
+        self._tap = _Tap.on(env.unwrapped) if is_watched else None
         self._declared = any(isinstance(layer, gym.ObservationWrapper) for layer in layers(env))
         self._changed_in: int | None = None
         """The latest episode in which a change was seen."""
@@ -48,6 +49,36 @@ class ObservationWatch:
         if self._changed_in != tap.episode and (self._declared or contents_of(observation) != tap.contents):
             self._changed_in = tap.episode
         return self._changed_in == tap.episode
+
+
+class FrameSource:
+    """Finds the frames of each of an env's steps, and the words that they do not show."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        self._env, self._watch = env, ObservationWatch(env)
+        self.is_drawn = view_of(env) is not None
+        """Whether the observations are a view of the frames."""
+
+    def frames_of(self, observation: Any, info: dict[str, Any]) -> Frames:
+        """A copy of the frames of the step that has just returned these."""
+        if self._watch.changed(observation):
+            return own_frames(observed_frames(observation, info))
+        if isinstance(frames := info.get("frames"), tuple | list | np.ndarray):
+            return own_frames(frames)
+        if self.is_drawn:
+            raise ValueError("An env with a `renderer` must give its grids as info['frames'].")
+        if self._env.render_mode == "rgb_array_list":
+            return own_frames(self._env.render())
+        return own_frames([self._env.render() if self._env.render_mode in ("rgb_array", "ansi") else observation])
+
+    def with_words(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
+        """`info`, with what a picture cannot show: the text in a dict observation, such as Minigrid's mission."""
+        words = {}
+        if not self.is_drawn and isinstance(observation, dict):  # A renderer's text is drawn again.
+            words = {key: value for key, value in observation.items() if isinstance(value, str)}
+        if not isinstance(observation, np.ndarray) and self._watch.changed(observation):
+            words |= text_beside_pictures(observation)
+        return {**info, "observation_text": words} if words else info
 
 
 class _Tap:

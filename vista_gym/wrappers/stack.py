@@ -12,11 +12,17 @@ from vista_gym.memory.turn import plain
 from vista_gym.suites.registry import suite_of
 from vista_gym.task import Task, own_task
 from vista_renderers import Renderer, renderer_spec
+from vista_renderers.pictures import PictureView
+
+
+def view_of(env: gym.Env[Any, Any]) -> Renderer | PictureView | None:
+    """What draws this env's observations from its frames, if anything does."""
+    return getattr(owner_of(env, "renderer", having="pick"), "renderer", None)
 
 
 def renderer_of(env: gym.Env[Any, Any]) -> Renderer | None:
     """What draws this env's grids, if it has any."""
-    return getattr(owner_of(env, "renderer", having="pick"), "renderer", None)
+    return None if isinstance(view := view_of(env), PictureView) else view
 
 
 def task_of(env: gym.Env[Any, Any], name: str) -> Task:

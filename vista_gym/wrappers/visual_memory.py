@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
-import numpy as np
 
 from vista_gym.memory.reader import Memory
 from vista_gym.memory.replay import replay
 from vista_gym.memory.store import MANIFEST, RamStore, SqliteStore, Store
-from vista_gym.memory.turn import Frames, encode_turn, own_frames, plain
-from vista_gym.wrappers.observations import ObservationWatch, contents_of, observed_frames, text_beside_pictures
-from vista_gym.wrappers.stack import describe_renderer, renderer_of
+from vista_gym.memory.turn import Frames, encode_turn, plain
+from vista_gym.wrappers.observations import FrameSource, contents_of
+from vista_gym.wrappers.stack import describe_renderer, renderer_of, view_of
+from vista_renderers.pictures import PictureView
 
 
 class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -40,10 +40,12 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         gym.utils.RecordConstructorArgs.__init__(self, path=None if path is None else os.fspath(path), sync=sync)
         gym.Wrapper.__init__(self, env)
         renderer = renderer_of(env)
-        self._renderer_spec = describe_renderer(renderer)
+        self._views = {"renderer": describe_renderer(renderer)}
+        if isinstance(view := view_of(env), PictureView):
+            self._views["picture_view"] = view.spec
         self._store: Store = RamStore() if path is None else self._open(Path(path).expanduser(), sync)
         self.memory = Memory(self._store, renderer)
-        self._game, self._watch = env.unwrapped, ObservationWatch(env)
+        self._game, self._source = env.unwrapped, FrameSource(env)
         self._latest: Any = None
         self._restores: int | None = None
         """How often the game had been restored when this episode began; `None` if the next turn cannot be trusted."""
@@ -57,8 +59,8 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self._restores, self.memory.live, self.memory.announced = None, False, None
         observation, info = self.env.reset(seed=seed, options=options)
         frames = self.frames_of(observation, info)
-        settings = plain({"seed": seed, "options": options, "renderer": self._renderer_spec})
-        self._store.begin(settings, encode_turn(len(frames), self._with_words(observation, info)), frames)
+        settings = plain({"seed": seed, "options": options, **self._views})
+        self._store.begin(settings, encode_turn(len(frames), self._source.with_words(observation, info)), frames)
         self._restores, self.memory.live = getattr(self._game, "restores", 0), True
         return observation, info
 
@@ -86,7 +88,7 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
         self._restores = None  # The game has moved on: if this turn is not stored, no later one may be.
         frames = self.frames_of(observation, info)
         game_action = getattr(self._game, "last_action", None)
-        facts = self._with_words(observation, info)
+        facts = self._source.with_words(observation, info)
         record = encode_turn(len(frames), facts, action, reward, terminated, truncated, game_action, call)
         self._store.append(record, frames)
         self._restores, self.memory.live = restores, not (terminated or truncated)
@@ -94,16 +96,8 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
 
     def frames_of(self, observation: Any, info: dict[str, Any]) -> Frames:
         """What is stored for the step that has just returned these."""
-        self._latest = contents_of(observation) if self._renderer_spec is None else None
-        if self._watch.changed(observation):
-            return own_frames(observed_frames(observation, info))
-        if isinstance(frames := info.get("frames"), tuple | list | np.ndarray):
-            return own_frames(frames)
-        if self._renderer_spec is not None:
-            raise ValueError("An env with a `renderer` must give its grids as info['frames'].")
-        if self.render_mode == "rgb_array_list":
-            return own_frames(self.env.render())
-        return own_frames([self.env.render() if self.render_mode in ("rgb_array", "ansi") else observation])
+        self._latest = None if self._source.is_drawn else contents_of(observation)
+        return self._source.frames_of(observation, info)
 
     def is_latest(self, observation: Any) -> bool:
         """Whether this is what the latest step returned. It is always true of an env with a renderer."""
@@ -115,12 +109,3 @@ class VisualMemory(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorA
             self.memory.close()
         finally:
             super().close()
-
-    def _with_words(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
-        """Keep what a picture cannot show: the text in a dict observation, such as Minigrid's mission."""
-        words = {}
-        if self._renderer_spec is None and isinstance(observation, dict):  # A renderer's text is drawn again.
-            words = {key: value for key, value in observation.items() if isinstance(value, str)}
-        if not isinstance(observation, np.ndarray) and self._watch.changed(observation):
-            words |= text_beside_pictures(observation)
-        return {**info, "observation_text": words} if words else info

@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from abc import abstractmethod
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,15 +17,68 @@ from vista_renderers.three_d.camera import FLOOR, HALF, RANGES, SHIPPED_CAMERA, 
 from vista_renderers.three_d.tables import PLAIN, SHADED, SHIPPED, ReliefCanvas, Tables, file_name
 
 
+class TableView(Renderer):
+    """A 3D view that is drawn from `Tables`.
+
+    It redraws only what changed, so it is quickest when each env has its own, as it does with a name or a spec.
+    """
+
+    @cached_property
+    @abstractmethod
+    def tables(self) -> Tables: ...
+
+    @property
+    def _size(self) -> Point:
+        height, width = self.tables.patches.shape
+        return width, height
+
+    @cached_property
+    def space(self) -> gym.Space[Picture]:  # type: ignore[override]
+        return picture_space(*self._size)
+
+    def render(self, grid: Grid) -> Picture:
+        grid = as_grid(grid)
+        # The canvas is taken out while it is in use, so no other thread gets it, and an interrupt discards it.
+        try:
+            canvas = self._idle_canvas.pop()
+        except IndexError:
+            canvas = ReliefCanvas(self.tables, grid)
+        picture = canvas.draw(grid)
+        self._idle_canvas.append(canvas)
+        return picture
+
+    def render_png(self, grid: Grid) -> bytes:
+        """The picture as a PNG, in half the time of `to_png(render(grid))`."""
+        return palette_png(self.tables.tones_of_frame(as_grid(grid)), SHADED)
+
+    def render_plain(self, grid: Grid) -> Picture:
+        return self.tables.draw(as_grid(grid), PLAIN)
+
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        grid, pixel = as_grid(grid), pixel_at(x, y, *self._size)
+        return pixel and self.tables.cell_at(grid, *pixel)
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point:
+        x, y = as_cell(x, y)
+        row, column = divmod(int(self.tables.anchors[y, x]), self._size[0])
+        return column, row
+
+    def decode(self, observation: Picture) -> Grid:
+        """The grid that gave this picture."""
+        return read_colors(as_picture(observation, *self._size).reshape(-1, 3)[self.tables.anchors])
+
+    @cached_property
+    def _idle_canvas(self) -> deque[ReliefCanvas]:
+        return deque(maxlen=1)
+
+
 @dataclass(frozen=True)
-class Relief3D(Renderer):
+class Relief3D(TableView):
     """Each cell as a block in perspective, at one of three heights by colour, with every cell visible in every grid.
 
     The camera is `distance` cells from the board's centre, `tilt` degrees off the vertical and `yaw` degrees
     anticlockwise from the bottom edge. The tallest blocks stand `height` cells above the lowest. The default camera
     needs no OpenGL at 512 or 1024 px; any other is drawn with it once, and cached.
-
-    It redraws only what changed, so it is quickest when each env has its own, as it does with a name or a spec.
     """
 
     size: int = 512
@@ -52,43 +106,12 @@ class Relief3D(Renderer):
         return Camera(self.size, self.tilt, self.yaw, self.distance, top=round(FLOOR + self.height, 9), stretch=True)
 
     @cached_property
-    def space(self) -> gym.Space[Picture]:  # type: ignore[override]
-        return picture_space(self.size)
+    def tables(self) -> Tables:
+        return tables_for(self.camera)
 
-    def render(self, grid: Grid) -> Picture:
-        grid = as_grid(grid)
-        # The canvas is taken out while it is in use, so no other thread gets it, and an interrupt discards it.
-        try:
-            canvas = self._idle_canvas.pop()
-        except IndexError:
-            canvas = ReliefCanvas(tables_for(self.camera), grid)
-        picture = canvas.draw(grid)
-        self._idle_canvas.append(canvas)
-        return picture
-
-    def render_png(self, grid: Grid) -> bytes:
-        """The picture as a PNG, in half the time of `to_png(render(grid))`."""
-        return palette_png(tables_for(self.camera).tones_of_frame(as_grid(grid)), SHADED)
-
-    def render_plain(self, grid: Grid) -> Picture:
-        return tables_for(self.camera).draw(as_grid(grid), PLAIN)
-
-    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        grid, pixel = as_grid(grid), pixel_at(x, y, self.size)
-        return pixel and tables_for(self.camera).cell_at(grid, *pixel)
-
-    def locate(self, grid: Grid, x: int, y: int) -> Point:
-        x, y = as_cell(x, y)
-        row, column = divmod(int(tables_for(self.camera).anchors[y, x]), self.size)
-        return column, row
-
-    def decode(self, observation: Picture) -> Grid:
-        """The grid that gave this picture."""
-        return read_colors(as_picture(observation, self.size).reshape(-1, 3)[tables_for(self.camera).anchors])
-
-    @cached_property
-    def _idle_canvas(self) -> deque[ReliefCanvas]:
-        return deque(maxlen=1)
+    @property
+    def _size(self) -> Point:
+        return self.size, self.size
 
 
 @lru_cache(maxsize=8)

@@ -52,7 +52,7 @@ def test_a_play_is_a_run_that_verifies_and_has_the_clients_reasoning(served, out
 def test_by_default_it_lists_the_built_in_games_and_the_folders_less_a_broken_one(served, games_dir, caplog):
     write_game(games_dir, game="bent", source="def (")
     listed = served(games=(), seed=3).get("games").json()
-    built_in = [f"gen_{name}_00003-1" for name in games.NAMES]
+    built_in = [f"gen_{name}_00003-{games.versions(name)[-1]}" for name in games.NAMES]
     assert [game["game_id"] for game in listed] == [*built_in, "walk-v1"]
     assert listed[-1] == WALK | {"baseline_actions": [2, 2, 2]}
     assert "bent is not served" in caplog.text

@@ -29,7 +29,7 @@ LOSSLESS = [
 
 
 def items(each, boards="generated", kinds=None, difficulties=DIFFICULTIES):
-    for kind, difficulty, number in product(kinds or BOARDS[boards].KINDS, difficulties, range(each)):
+    for kind, difficulty, number in product(kinds or BOARDS[boards].kinds, difficulties, range(each)):
         yield Slot(boards, kind, difficulty, number % 7, number).draw()
 
 
@@ -127,7 +127,7 @@ def test_reader_falls_to_chance_as_the_damage_rises(tmp_path, damage, values):
 
 
 def test_reader_refuses_a_game(tmp_path):
-    with pytest.raises(SetupError, match="plays no game"):
+    with pytest.raises(SetupError, match="Try explorer"):
         vista_gym.run("gen-slide", "reader", tmp_path)
 
 

@@ -1,5 +1,4 @@
 import csv
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -20,14 +19,12 @@ def rows(folder):
         return list(csv.DictReader(file))
 
 
-def test_the_demo_makes_a_falling_curve_a_gallery_and_a_replay_and_can_be_run_twice(project):
+def test_the_demo_makes_the_figure_a_gallery_and_a_replay_and_can_be_run_twice(project):
     first = vista_gym("demo")
     assert first.exit_code == 0, first.exception
-    runs = rows("runs/demo/probe")
-    by_noise = {json.loads(row["settings"])["renderer"]["noise"]: float(row["score"]) for row in runs}
-    scores = [by_noise[noise] for noise in sorted(by_noise)]
-    assert scores == sorted(scores, reverse=True)
-    assert (scores[0], scores[-1] < 30) == (100, True)
+    points = [line.split(",") for line in Path("runs/demo/study/breaking_points.csv").read_text().splitlines()[1:]]
+    assert [(suite, 100 < float(value) < 400) for _, suite, _, value, *_ in points] == [("gen", True), ("probe", True)]
+    assert "seeing-and-playing" in first.stdout
     named = [Path(line.split()[-1]) for line in first.stdout.splitlines()[-4:]]
     assert [path.suffix for path in named if path.is_file()] == [".svg", ".png", ".html", ".gif"]
     with Image.open("runs/demo/demo.gif") as animation:

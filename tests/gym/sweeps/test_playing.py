@@ -72,6 +72,7 @@ def test_one_failure_stops_nothing_else_and_is_in_the_plan_without_the_key(sweep
     assert planned["format"] == 3
     assert planned["runs"][1].pop("spec")["settings"]["agent"]["fault"] == "raise"
     assert planned["runs"][1] | {"error": planned["runs"][1]["error"].split(",")[0]} == {
+        "search": None,
         "folder": f"runs/{done.runs[1].folder.name}",
         "game": "gen-slide",
         "suite": "gen",
@@ -96,7 +97,7 @@ def test_a_run_that_always_crashes_fails_alone(sweep):
     assert "signal 9" in done.runs[0].error
 
 
-def test_a_lost_machine_costs_the_turns_since_its_snapshot_but_no_record_of_spending(sweep, monkeypatch):
+def test_a_lost_machine_costs_only_the_request_that_was_not_yet_acted_on(sweep, monkeypatch):
     collect, losses = Host.collect, [WorkerLost("The node is gone.")]
 
     def out_of_reach(host):
@@ -107,8 +108,8 @@ def test_a_lost_machine_costs_the_turns_since_its_snapshot_but_no_record_of_spen
     monkeypatch.setattr(Host, "collect", out_of_reach)
     text = WALKER + 'seeds = 1\nagent_args = { cost = 1.0, fault = "kill", once_path = "struck" }'
     done = sweep(text, snapshot_seconds=1000)
-    assert done.cost == done.runs[0].result.cost == 6 + 10
-    assert [event["turn"] for event in Run.open(done.runs[0].folder).transcript.events("start")] == [0, 0]
+    assert done.cost == done.runs[0].result.cost == 1 + 10
+    assert [event["turn"] for event in Run.open(done.runs[0].folder).transcript.events("start")] == [0, 5]
     assert_plays_as_a_plain_run(done.runs[0])
 
 

@@ -16,8 +16,9 @@ from vista_agents.storage.files import write_file
 from vista_gym.names import unknown
 from vista_gym.outputs.cache import Cache
 from vista_gym.outputs.reports import latex, plots, words
+from vista_gym.outputs.reports.breaking import BreakingRow
 from vista_gym.outputs.reports.csv_tables import write_tables
-from vista_gym.outputs.reports.curves import Curve, find_curves
+from vista_gym.outputs.reports.curves import MAX_CURVES, Curve, compare_seeing_with_playing, find_curves
 from vista_gym.outputs.reports.drawings import name_drawings, write_drawings
 from vista_gym.outputs.reports.figures import GROUPINGS, Section, make_sections
 from vista_gym.outputs.reports.replays import Links, build_pages
@@ -45,6 +46,8 @@ class Report:
     """The figures, for each set of runs that may share a mean."""
     rows: list[Row]
     notices: list[str]
+    breaking_points: list[BreakingRow]
+    """The rows of `breaking_points.csv`."""
     _curves: dict[Section, list[Curve]]
     _breakdowns: Breakdowns
 
@@ -60,7 +63,7 @@ class Report:
 
     def table(self) -> Group:
         """The figures and their cautions, for `rich.print`."""
-        return tables(self.sections, self.rows, self.notices)
+        return tables(self.sections, self.breaking_points, self.rows, self.notices)
 
     def __repr__(self) -> str:
         return f"<Report of {formats.count(len(self.rows), 'run')} at {self.path}>"
@@ -100,7 +103,7 @@ def report(
         made = _make_report(target, rows, notices + faults, read_breakdowns(rows, usage, cache))
         write_drawings(name_drawings(made._curves), target, cache)
     write_file(target / latex.FILE, latex.latex_tables(made.sections))
-    files = [*write_tables(target, rows, links.replays, made._breakdowns), latex.FILE]
+    files = [*write_tables(target, rows, links.replays, made._breakdowns, made.breaking_points), latex.FILE]
     write_page(made.path, _page(made, links, files))
     return made
 
@@ -123,8 +126,18 @@ def report_html(source: Report | Source | Iterable[Source], *, usage: str = "som
 
 def _make_report(folder: Path, rows: list[Row], notices: list[str], breakdowns: Breakdowns) -> Report:
     sections = make_sections(rows)
-    curves = {section: find_curves(section) for section in sections}
-    return Report(folder / "report.html", sections, rows, notices, curves, breakdowns)
+    found = [curve for section in sections for curve in find_curves(section)]
+    points = [
+        BreakingRow(
+            " / ".join(filter(None, (line.agent, curve.context))), curve.section.suite.name, curve.name, line.breaks
+        )
+        for curve in found
+        for line in curve.lines
+        if line.breaks
+    ]
+    drawn = [*compare_seeing_with_playing(found), *found]
+    curves = {section: [curve for curve in drawn if curve.section is section][:MAX_CURVES] for section in sections}
+    return Report(folder / "report.html", sections, rows, notices, points, curves, breakdowns)
 
 
 def _check_choice(name: str, choice: str) -> None:

@@ -1,4 +1,4 @@
-"""The tables for analysis: a row for each run, for each level played, and for each question."""
+"""The tables for analysis: a row for each run, each level played, each question and each breaking point."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 from vista_agents.storage.files import write_file
 from vista_gym.outputs.breakdown import Breakdown, sum_of_part
+from vista_gym.outputs.reports.breaking import BreakingRow
 from vista_gym.outputs.reports.rows import OUTCOMES, Row, count_outcomes
 from vista_gym.outputs.reports.usage import Breakdowns
 from vista_gym.outputs.usage import UsageRow, usage_of
@@ -23,6 +25,7 @@ from vista_gym.suites.registry import find_suite
 
 RUN = ("run", "suite", "game", "seed", "condition", "status")
 GAME = ("counted_game", "game_seed")
+BREAKING_POINTS = "breaking_points.csv"
 COLUMNS = {
     "results.csv": (
         *RUN, "metric", "counted_score", *Result.model_fields, "tokens", "version", "sha256", "baseline", "agent",
@@ -37,21 +40,30 @@ COLUMNS = {
         *RUN, "agent", "model", "view", "number", "question", "kind", "difficulty", "answer", "right_answer", "outcome",
         "near_miss", "score", "chance", "tokens", "cost",
     ),
+    BREAKING_POINTS: ("condition", "suite", "setting", "value", "low", "high", "trials"),
 }  # fmt: skip
 
 type Fields = dict[str, Any]
 
 
-def write_tables(folder: Path, rows: Sequence[Row], replays: Mapping[Path, str], breakdowns: Breakdowns) -> list[str]:
+def write_tables(
+    folder: Path,
+    rows: Sequence[Row],
+    replays: Mapping[Path, str],
+    breakdowns: Breakdowns,
+    points: Sequence[BreakingRow],
+) -> list[str]:
     """Write each table that has any row, and return their files' names."""
     played = {(row.pool, row.condition) for row in rows if row.entry.ran}
     tables: dict[str, list[list[Any]]] = defaultdict(list)
     for row in rows:
         run = _fields(row, (row.pool, row.condition) in played) | {"replay": replays.get(row.entry.folder)}
         parts: list[Iterable[Fields]] = [[{}], _levels(row, breakdowns.get(row.entry.folder)), _questions(row)]
-        for (name, columns), lines in zip(COLUMNS.items(), parts, strict=True):
+        for (name, columns), lines in zip(COLUMNS.items(), parts, strict=False):
             for line in lines:
                 tables[name].append([_cell(line.get(column, run.get(column))) for column in columns])
+    for each in points:
+        tables[BREAKING_POINTS].append([_cell(value) for value in (*each[:3], *astuple(each.point))])
     for name, cells in tables.items():
         csv.writer(text := io.StringIO()).writerows([COLUMNS[name], *cells])
         write_file(folder / name, text.getvalue())

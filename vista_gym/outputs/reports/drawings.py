@@ -42,9 +42,13 @@ def name_drawings(curves: Mapping[Section, Sequence[Curve]]) -> dict[Subject, st
     """What is drawn, each with its path from the report, without a suffix."""
     stems: dict[Subject, str] = {}
     for section, own in curves.items():
-        names: dict[Subject, str] = {curve: f"{curve.name} {curve.context}" for curve in own}
+        names: dict[Subject, str] = {c: f"{'seeing and playing' * c.compares} {c.name} {c.context}" for c in own}
         has_intervals = any(summary.score and summary.score.interval for summary in section.scored)
-        names |= {section: "scores"} if has_intervals and 1 < len(section.scored) <= MAX_CONDITIONS else {}
+        names |= (
+            {section: "scores"}
+            if has_intervals and len(section.compared) > 1 and len(section.scored) <= MAX_CONDITIONS
+            else {}
+        )
         for subject, name in names.items():
             stem = f"{FOLDER}/{re.sub(r'[^a-z0-9]+', '-', f'{section.suite.name} {name}'.lower()).strip('-')[:80]}"
             choices = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
@@ -59,7 +63,8 @@ def write_drawings(stems: Mapping[Subject, str], out: Path, cache: Cache) -> Non
             figures = [(each.condition, each.score, each.provisional) for each in section.scored]
             stamps[section] = stamp_of(*(row.entry.folder for row in section.rows)) + repr(figures)
         stamp = stamps[section]
-        stamp += repr(list(subject.thumbnails)) if isinstance(subject, Curve) else ""
+        if isinstance(subject, Curve):
+            stamp += repr([list(subject.thumbnails), [(line.breaks, subject.path(line)) for line in subject.lines]])
         cache.keep_files([f"{stem}.{suffix}" for suffix in FORMATS], stamp, partial(_write, subject, out / stem))
 
 
@@ -76,6 +81,7 @@ def _write(subject: Subject, stem: Path) -> None:
 
 def _draw_curve(curve: Curve) -> Figure:
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
     strip = min(0.9, WIDTH / len(curve.thumbnails)) if curve.thumbnails else 0
     figure = Figure((WIDTH, 2.7 + 0.17 * len(curve.lines) + strip))
@@ -86,18 +92,26 @@ def _draw_curve(curve: Curve) -> Figure:
         # Lines are moved a little apart, so that equal scores do not hide each other.
         places = [curve.at(value) + number - (len(curve.lines) - 1) / 2 for value, _ in line.points]
         summaries = [summary for _, summary in line.points]
-        (drawn,) = axes.plot(places, _scores(summaries), "o-" if curve.is_dose else "o", color=line.colour, ms=4)
+        axes.plot(places, _scores(summaries), "o", color=line.colour, ms=4)
         _mark_intervals(axes, places, summaries, line.colour, upright=True)
-        legend.append((drawn, line.agent + " (hollow: provisional)" * any(each.provisional for each in summaries)))
+        style: Any = "-" if curve.is_dose else "none"
+        axes.plot(*zip(*curve.path(line), strict=True), linestyle=style, color=line.colour)
+        label = ": ".join(map(str, filter(None, (line.agent, line.breaks))))
+        handle = Line2D([], [], linestyle=style, marker="o", ms=4, color=line.colour)
+        legend.append((handle, label + " (hollow: provisional)" * any(each.provisional for each in summaries)))
+        if band := curve.band(line):
+            axes.axvline(band[0], color=line.colour, linewidth=1)
+            axes.axvspan(*band[1:], color=line.colour, alpha=0.12, linewidth=0)
         for score in _scores([line.undamaged] if line.undamaged else []):
             reference = axes.axhline(score, color=line.colour, linestyle="--", linewidth=0.9)
             legend.append((reference, f"{line.agent}, undamaged view" if curve.lines[1:] else "undamaged view"))
-    if curve.chance:
-        legend.append((axes.axhline(curve.chance[1], color="0.3", linestyle=":", linewidth=1.1), curve.chance[0]))
+    for name, score in curve.chances.items():
+        legend.append((axes.axhline(score, color="0.3", linestyle=":", linewidth=1.1), name))
     axes.set_xticks(list(curve.ticks), curve.ticks.values())
     axes.set_yticks(curve.y.ticks)
-    axes.set(xlabel=_short(curve.name + " (log scale)" * curve.x.log), ylabel=_short(curve.section.metric))
-    axes.set_title(_short(f"{curve.section.suite.title} {curve.context}: 95% intervals".replace(" :", ":")), fontsize=8)
+    axes.set(xlabel=_short(curve.name + " (log scale)" * curve.x.log), ylabel=_short(curve.metric))
+    subject = "Seeing and playing" if curve.compares else curve.section.suite.title
+    axes.set_title(_short(f"{subject} {curve.context}: 95% intervals".replace(" :", ":")), fontsize=8)
     handles, labels = zip(*legend, strict=True)
     columns = 3 if max(map(len, labels)) < 28 else 2 if max(map(len, labels)) < 44 else 1
     figure.legend(handles, list(map(_short, labels)), loc="outside upper center", ncols=columns)
@@ -129,7 +143,7 @@ def _mark_intervals(
     """Draw each score's interval, and hollow the points that are provisional."""
     for place, summary in zip(places, summaries, strict=True):
         if (score := summary.score) and score.interval:
-            axes.plot(*([place] * 2, score.interval)[:: 1 if upright else -1], color=colour, alpha=0.45, linewidth=2)
+            axes.plot(*([place] * 2, score.interval)[:: 1 if upright else -1], color=colour, alpha=0.3, linewidth=1.5)
         if score and summary.provisional:
             axes.plot(*(place, score.value)[:: 1 if upright else -1], "o", color=colour, mfc="white", ms=4)
 

@@ -52,6 +52,11 @@ class Summary:
     def rows(self) -> list[Row]:
         return [row for rows in self.runs.values() for row in rows]
 
+    @property
+    def is_searched(self) -> bool:
+        """Whether a search chose all its runs. They are a point of a curve, too few and too chosen to be compared."""
+        return all(row.entry.planned and row.entry.planned.search for row in self.rows)
+
     def has_played(self, game: str) -> bool:
         """Whether the game's score rests on any play at all."""
         return game in self.game_scores and (game not in self.runs or any(row.entry.played for row in self.runs[game]))
@@ -136,7 +141,9 @@ class Section:
                 runs[row.condition][row.game].append(row)
         self.summaries = {condition.label: self._summarise(condition, dict(runs[condition])) for condition in runs}
         self.scored = [summary for summary in self.summaries.values() if summary.score]
-        self.comparisons = count_comparisons(len(self.scored))
+        self.compared = [summary for summary in self.scored if not summary.is_searched]
+        """Those that are paired with each other."""
+        self.comparisons = count_comparisons(len(self.compared))
 
     @property
     def game_scores(self) -> list[float]:
@@ -161,7 +168,7 @@ class Section:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        labels = [summary.label for summary in self.scored]
+        labels = [summary.label for summary in self.compared]
         if len(labels) > MAX_PAIRED:
             return [self.compare(labels[0], label) for label in labels[1:]]
         return [self.compare(*pair) for pair in combinations(labels, 2)]

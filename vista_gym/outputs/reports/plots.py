@@ -49,10 +49,10 @@ def axis_of(estimates: Iterable[Estimate | None], *more: float) -> Axis:
 
 def axis_through(values: Sequence[float]) -> Axis:
     """An axis from the first of these rising values to the last. It is logarithmic if they are spaced that way."""
-    steps, ratios = np.diff(values), np.diff(np.log(np.maximum(values, 1)))
-    return Axis(
-        (values[0], values[-1]), log=bool(values[0] >= 1 and ratios.std() / ratios.mean() < steps.std() / steps.mean())
-    )
+    if values[0] <= 0:
+        return Axis((values[0], values[-1]))
+    steps, ratios = np.diff(values), np.diff(np.log(values))
+    return Axis((values[0], values[-1]), log=bool(ratios.std() / ratios.mean() < steps.std() / steps.mean()))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from vista_gym.outputs.viewer import run_page
 from vista_gym.outputs.viewer.frames import Painter
 from vista_gym.outputs.viewer.pages import write_page
 from vista_gym.runs.folder import RunFolder
-from vista_renderers import is_lossless
 from vista_renderers.registry import factories_in
 
 MAX_TURNS = {"some": 20_000, "all": math.inf, "none": 0}
@@ -99,7 +98,7 @@ def _turns_of(row: Row) -> int:
     turns = PAGE_TURNS + (row.entry.result.actions if row.entry.result else 0)
     with contextlib.suppress(Exception), RunFolder(row.entry.folder) as run:  # Building its page says what is wrong.
         if not Painter(run.memory, history := run.turns).in_page:
-            is_lossy = run.memory.renderer is not None and not is_lossless(run.memory.renderer)
+            is_lossy = not run.memory.is_lossless
             each = LOSSY_TURNS if is_lossy else 5 + np.asarray(run.memory.frames(0)[-1]).nbytes // BYTES_PER_TURN
             stills = each * sum(turn.frame_count for turn in history)
             turns += min(stills, QUESTION_TURNS) if row.questions else stills

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vista_gym.outputs.reports import words
+from vista_gym.outputs.reports.breaking import BreakingRow
 from vista_gym.outputs.reports.figures import GROUPINGS, Section, Summary
 from vista_gym.outputs.reports.rows import Row
 from vista_gym.outputs.viewer import formats
@@ -21,15 +22,24 @@ WIDTH = 80
 MAX_TROUBLE = 10
 
 
-def tables(sections: Sequence[Section], rows: Sequence[Row], notices: Sequence[str]) -> Group:
+def tables(
+    sections: Sequence[Section], points: Sequence[BreakingRow], rows: Sequence[Row], notices: Sequence[str]
+) -> Group:
     """The figures take `WIDTH` columns at most. The lines below them name paths, and so may use the whole terminal."""
     parts: list[RenderableType] = [Constrain(Group(*(p for section in sections for p in _section(section))), WIDTH)]
+    parts += [breaking_points(points)] if points else []
     trouble = [row for row in rows if not row.entry.settled]
     for row in trouble[:MAX_TROUBLE]:
         parts.append(_text(f"{row.entry.status}: {row.name}. {row.entry.detail:.200}".rstrip(), "red"))
     if len(trouble) > MAX_TROUBLE:
         parts.append(_text(f"The page and results.csv list {len(trouble) - MAX_TROUBLE:,} more.", "red"))
     return Group(*parts, *(_text(notice, "yellow") for notice in notices))
+
+
+def breaking_points(points: Sequence[BreakingRow]) -> Group:
+    cells = ([each.condition, each.suite, each.setting, str(each.point), str(each.point.trials)] for each in points)
+    table = _Table(["condition", "suite", "setting", "value (95% interval)", "trials"], cells)
+    return Group(_text("Breaking points: half-way from the undamaged score to chance", "bold"), Constrain(table, WIDTH))
 
 
 def _section(section: Section) -> Iterator[RenderableType]:
@@ -55,7 +65,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
     )
     for field, title in GROUPINGS.items():
         if values := section.values_of(field):
-            rows = ([summary.label, *_scores_by(summary, field, values)] for summary in section.scored)
+            rows = ([summary.label, *_scores_by(summary, field, values)] for summary in section.compared)
             yield _Table([f"by {title}", *map(str, values)], rows)
     for tally in words.tallies(section):
         yield _Table([tally.title, *tally.columns], ([s.label, *cells] for s, cells in tally.rows), "unreadable")

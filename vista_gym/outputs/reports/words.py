@@ -12,6 +12,7 @@ from vista_gym.outputs.statistics import MAX_PAIRED, MIN_GAMES, Estimate, bounds
 from vista_gym.outputs.viewer.formats import count, figure
 
 MARK = "†"
+BREAKING = "A fitted curve breaks, at its upright line, where it is half-way from the undamaged score to chance."
 NATURAL_ENDS = ("win", "terminated", "truncated", "gave_up", "warmed_up")
 
 
@@ -141,16 +142,16 @@ def cautions(section: Section) -> Iterator[str]:
         yield "Scores and wins are over the levels that the runs were set to play. They are not the official ones."
     if section.pool.is_warm_up and (short := sum(r.entry.settled and not r.has_won for r in section.rows)):
         yield f"{count(short, 'warm-up')} did not finish the levels, so those games have no forks."
-    sizes = {s.score.games for s in summaries if s.score and not s.score.interval}
+    sizes = {s.score.games for s in summaries if s.score and not (s.score.interval or s.is_searched)}
     if any(size < MIN_GAMES for size in sizes):
         repeats = " A game's seeds are repeats, not more games." * any(len(s.rows) > len(s.runs) for s in summaries)
         yield f"Fewer than {MIN_GAMES} {section.unit}s are too little data for an interval.{repeats}"
     if any(size >= MIN_GAMES for size in sizes):
         yield "Equal scores on a scale without ends say nothing of their spread, so they have no interval."
-    played = {frozenset(s.game_scores if section.suite.questions else s.runs) for s in summaries}
+    played = {frozenset(s.game_scores if section.suite.questions else s.runs) for s in summaries if not s.is_searched}
     if len(played - {frozenset()}) > 1:
         yield f"The conditions had different {section.unit}s. Compare them by the paired differences, on shared ones."
-    if sum(summary.score is not None for summary in summaries) > MAX_PAIRED:
+    if len(section.compared) > MAX_PAIRED:
         yield f"With over {MAX_PAIRED} conditions, each is paired with the first only."
     if section.suite.note:
         yield section.suite.note

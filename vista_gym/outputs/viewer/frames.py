@@ -22,12 +22,24 @@ from vista_gym.memory.reader import Episode
 from vista_gym.memory.turn import Turn, to_json
 from vista_gym.outputs.viewer.blobs import Blobs, PageFull
 from vista_gym.views import view_for
-from vista_renderers import PALETTE, Clutter, Image2D, RawGrid, Recolor, Relief3D, Reorient, Skin, TextGrid, to_png
+from vista_renderers import (
+    PALETTE,
+    Clutter,
+    Image2D,
+    Isometric,
+    RawGrid,
+    Recolor,
+    Relief3D,
+    Reorient,
+    Skin,
+    TextGrid,
+    to_png,
+)
 from vista_renderers.grid import Grid, as_grid
 from vista_renderers.materials import PERIOD, TILE
-from vista_renderers.three_d.camera import LEVELS, Camera
-from vista_renderers.three_d.relief import tables_for
-from vista_renderers.three_d.tables import SHADED
+from vista_renderers.three_d.camera import LEVELS
+from vista_renderers.three_d.relief import TableView
+from vista_renderers.three_d.tables import SHADED, Tables
 
 BLOCK = 256
 """Grids that are packed, and unpacked, together."""
@@ -75,7 +87,7 @@ class ViewPainter:
             renderer = renderer.renderer
         self._base = renderer
         is_digits = type(renderer) is TextGrid and renderer in (TextGrid(), TextGrid("hex"))
-        self.in_page = is_digits or type(renderer) in (Image2D, RawGrid, Relief3D, Skin)
+        self.in_page = is_digits or type(renderer) in (Image2D, RawGrid, Relief3D, Isometric, Skin)
 
     def change(self, grid: Grid) -> Grid:
         for change in self._changes:
@@ -95,25 +107,22 @@ class ViewPainter:
         if isinstance(base, Image2D):
             lines = base.gridlines and base.scale > 1
             return {"kind": "flat", "colors": PALETTE.tolist(), "scale": base.scale, "lines": lines}
-        if not isinstance(base, Relief3D):
+        if not isinstance(base, TableView):
             return {"kind": "digits", "colors": PALETTE.tolist(), "hex": base == TextGrid("hex")}
         return {
             "kind": "relief",
             "colors": SHADED.tolist(),
-            "size": base.size,
+            "shape": base.tables.patches.shape,
             "levels": LEVELS.tolist(),
-            "layers": len(tables_for(base.camera).cells),
-            "tables": {name: blobs.add(table) for name, table in _packed_tables(base.camera).items()},
+            "layers": len(base.tables.cells),
+            "tables": {name: blobs.add(table) for name, table in _packed_tables(base.tables).items()},
         }
 
 
 @lru_cache(maxsize=4)
-def _packed_tables(camera: Camera) -> dict[str, bytes]:
+def _packed_tables(tables: Tables) -> dict[str, bytes]:
     types = {"patches": "<u4", "patterns": "<u4", "cells": "<u2", "reach": "u1", "tones": "u1"}
-    return {
-        name: zlib.compress(getattr(tables_for(camera), name).astype(kind, order="C"), 4)
-        for name, kind in types.items()
-    }
+    return {name: zlib.compress(getattr(tables, name).astype(kind, order="C"), 4) for name, kind in types.items()}
 
 
 def pack_grids(memory: Episode, turns: Sequence[Turn], painter: Painter, blobs: Blobs) -> dict[str, Any]:

@@ -24,7 +24,6 @@ from vista_gym.runs.folder import RunFolder
 from vista_gym.runs.records import Result
 from vista_gym.suites.record import mean_of_repeats
 from vista_gym.suites.registry import find_suite
-from vista_renderers import is_lossless
 
 SCRIPTS = ("browser.js", "film.js", "painters.js", "screen.js", "timeline.js", "cards.js", "player.js")
 """What a replay and a comparison share."""
@@ -131,7 +130,7 @@ def pack_run(
     try:
         return _pack(run, renderer, notices, Blobs(limits.MAX_BYTES // runs_on_page), order, cache, still_bytes)
     except PageFull:
-        if renderer is not None or run.memory.renderer is None or is_lossless(run.memory.renderer):
+        if renderer is not None or run.memory.is_lossless:
             raise
         # Noise does not compress, so a long run's pictures fit on no page.
         notices = ["The agent's pictures are too large for one page, so this is the standard, undamaged picture."]

@@ -34,7 +34,7 @@ def test_each_agent_has_a_line_and_other_conditions_are_left_off(tmp_path):
     (curve,) = find_curves(made.sections[0])
     assert points(curve) == {"explorer": [(0, 90), (40, 50), (80, 10)], "vista / <b>m</b>": [(0, 60), (80, 20)]}
     (figure,) = made.figures
-    assert "vista / <b>m</b>" in [text.text for text in ElementTree.parse(figure).iter(f"{SVG}text")]
+    assert "vista / <b>m</b>" in [text.text.split(":")[0] for text in ElementTree.parse(figure).iter(f"{SVG}text")]
     assert "<b>m</b>" not in made.path.read_text()
 
 
@@ -71,7 +71,7 @@ def test_an_axis_deep_in_a_renderer_gives_a_figure_with_each_points_own_view(tmp
 
 
 @pytest.mark.parametrize(
-    ("noise", "cause"), [({"sweep": []}, "one or more"), ({"sweep": 4}, "one or more"), ({"sweep": [0, -1]}, "0 to 1")]
+    ("noise", "cause"), [({"sweep": []}, "one or more"), ({"sweep": 4}, "one or more"), ({"sweep": [0, -1]}, "0 to 5")]
 )
 def test_a_bad_axis_is_refused_before_anything_runs(tmp_path, noise, cause):
     with pytest.raises(ValueError, match=cause):
@@ -102,7 +102,7 @@ def test_each_line_has_its_own_agent_in_the_undamaged_view_as_a_reference(tmp_pa
         references = {line.agent: line.undamaged and line.undamaged.score.value for line in curves[name].lines}
         assert references.items() >= {"a": 90, "b": 70}.items()
     assert curves["noise"].lines[-1].undamaged is None
-    assert curves["noise"].chance == ("chance (random agent)", 4)
+    assert curves["noise"].chances == {"chance (random agent)": 4}
 
 
 def test_the_probes_chance_is_that_of_guessing_and_no_dose_is_the_undamaged_view(tmp_path):
@@ -110,7 +110,7 @@ def test_the_probes_chance_is_that_of_guessing_and_no_dose_is_the_undamaged_view
     renderer = {"name": "degrade", "blur": {"sweep": [0, 32]}}
     made = vista_gym.sweep({"games": [game], "renderers": [renderer], "agents": "reader"}, tmp_path, jobs=1).report
     curve = curves_of(tmp_path)["blur"]
-    assert curve.chance[1] == pytest.approx((100 / 16 + 100 / 12) / 2)
+    assert curve.chances["chance (guessing)"] == pytest.approx((100 / 16 + 100 / 12) / 2)
     assert curve.lines[0].undamaged.label == "blur=0"
     texts = {text.text for text in ElementTree.parse(made.figures[0]).iter(f"{SVG}text")}
     assert texts >= {"undamaged view", "chance (guessing)"}

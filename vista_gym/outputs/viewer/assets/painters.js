@@ -1,12 +1,12 @@
 // Grids drawn as vista_renderers draws them. A test holds the pictures equal, pixel for pixel.
 const rgba = ([r, g, b]) => (255 << 24) | (b << 16) | (g << 8) | r;
 
-function picture(size, fill) {
-  const pixels = new Uint32Array(size * size);
+function picture(width, fill, height = width) {
+  const pixels = new Uint32Array(width * height);
   fill(pixels);
-  const image = new OffscreenCanvas(size, size);
-  image.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(pixels.buffer), size), 0, 0);
-  return { image, width: size, height: size };
+  const image = new OffscreenCanvas(width, height);
+  image.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(pixels.buffer), width), 0, 0);
+  return { image, width, height };
 }
 
 function flatPainter({ colors, scale, lines }) {
@@ -57,7 +57,7 @@ function digitsPainter({ colors, hex }) {
 }
 
 // The look-ups of vista_renderers.three_d.tables, which explains them.
-async function reliefPainter({ colors, size, levels, layers, tables }, { inflate }) {
+async function reliefPainter({ colors, shape: [height, width], levels, layers, tables }, { inflate }) {
   const read = async (name, Type) => new Type(await inflate(tables[name]).arrayBuffer());
   const [patches, patterns, cells, reach, tones] = await Promise.all([
     read("patches", Uint32Array), read("patterns", Uint32Array), read("cells", Uint16Array),
@@ -78,11 +78,12 @@ async function reliefPainter({ colors, size, levels, layers, tables }, { inflate
         if (heights[cells[at]] >= reach[at]) outcomes[patch] = layer * STATES + states[cells[at]];
       }
     }
-    return picture(size, (pixels) => {
+    const fill = (pixels) => {
       for (let i = 0; i < pixels.length; i++) {
         pixels[i] = shades[tones[patterns[i] * layers * STATES + outcomes[patches[i]]]];
       }
-    });
+    };
+    return picture(width, fill, height);
   };
 }
 

@@ -1,0 +1,104 @@
+"""Any picture at another size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from vista_renderers.base import picture_space
+from vista_renderers.composite import Wrapper, require_pictures
+from vista_renderers.grid import Grid, Picture, Point, as_picture
+from vista_renderers.members import decoder_of, is_lossless, plain_observation
+from vista_renderers.registry import built_in
+
+SIZES = 4, 4096
+
+
+@built_in("resize")
+@dataclass(frozen=True)
+class Resize(Wrapper):
+    """Scales a picture: down by averaging, and up without smoothing. Only enlarging loses nothing.
+
+    Args:
+        size: The longer side in pixels, which keeps the proportions; or `[width, height]`.
+    """
+
+    size: int | Sequence[int] = 84
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_pictures(self, "renderer")
+        sides: list[Any] = list(self.size) if isinstance(self.size, list | tuple) else [self.size] * 2
+        if len(sides) != 2 or not all(isinstance(s, int | np.integer) and SIZES[0] <= s <= SIZES[1] for s in sides):
+            rule = f"an integer from {SIZES[0]} to {SIZES[1]}, or a width and a height"
+            raise ValueError(f"Resize's size must be {rule}, not {self.size!r}.")
+        is_pair = isinstance(self.size, list | tuple)
+        object.__setattr__(self, "size", tuple(map(int, sides)) if is_pair else int(sides[0]))
+
+    def render_plain(self, grid: Grid) -> Any:
+        return self.render(grid) if self._shrinks else self._wrap(plain_observation(self._inner, grid), grid)
+
+    def pick(self, grid: Grid, x: float, y: float) -> Point | None:
+        (width, height), (old_width, old_height) = self._size, self._old_size
+        if not (0 <= x < width and 0 <= y < height):
+            return None
+        return self._inner.pick(grid, _middle(int(x), width, old_width), _middle(int(y), height, old_height))
+
+    def locate(self, grid: Grid, x: int, y: int) -> Point | None:
+        if (point := super().locate(grid, x, y)) is None:
+            return None
+        near = ((point[0] + across, point[1] + down) for across, down in product((0, -1, 1), repeat=2))
+        return next((each for each in near if self.pick(grid, *each) == (x, y)), None)
+
+    def place(self, x: int, y: int) -> Point:
+        return _middle(x, self._old_size[0], self._size[0]), _middle(y, self._old_size[1], self._size[1])
+
+    @property
+    def decode(self) -> Callable[[Any], Grid]:
+        """`decode(observation)`, if the picture is not shrunk and the wrapped view is lossless."""
+        if self._shrinks or not is_lossless(self._inner):
+            raise AttributeError("A shrunk picture is not lossless, so it has no decode. Use read.")
+        return lambda observation: decoder_of(self._inner)(self._unwrap(observation))
+
+    def _fixed_space(self) -> gym.Space[Any]:
+        return picture_space(*self._size)
+
+    def _wrap(self, observation: Picture, grid: Grid) -> Picture:
+        if not self._shrinks:
+            return _nearest(observation, self._size)
+        from PIL import Image
+
+        return np.array(Image.fromarray(observation).resize(self._size, Image.Resampling.BOX))
+
+    def _unwrap(self, observation: Picture) -> Picture:
+        return _nearest(as_picture(observation, *self._size), self._old_size)
+
+    @cached_property
+    def _old_size(self) -> Point:
+        height, width, _ = self._inner.space.shape or (0, 0, 0)
+        return width, height
+
+    @cached_property
+    def _size(self) -> Point:
+        if not isinstance(self.size, int):
+            return self.size[0], self.size[1]
+        width, height = (max(round(side * self.size / max(self._old_size)), 1) for side in self._old_size)
+        return width, height
+
+    @cached_property
+    def _shrinks(self) -> bool:
+        return any(new < old for new, old in zip(self._size, self._old_size, strict=True))
+
+
+def _middle(index: Any, length: int, new_length: int) -> Any:
+    """Where the middle of a pixel is, on a side of another length."""
+    return (2 * index + 1) * new_length // (2 * length)
+
+
+def _nearest(picture: Picture, size: Point) -> Picture:
+    rows, columns = (_middle(np.arange(new), new, old) for new, old in zip(size[::-1], picture.shape, strict=False))
+    return np.asarray(picture.take(columns, axis=1).take(rows, axis=0))

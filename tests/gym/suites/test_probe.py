@@ -14,6 +14,7 @@ from tests.gym.suites.probe_solver import solve
 from tests.support.shared import needs_games
 from vista_agents import SetupError
 from vista_gym import Run
+from vista_gym.suites.probe import rules, rules_reader
 from vista_gym.suites.probe.env import ProbeEnv
 from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, POINT
 from vista_gym.suites.probe.questions import BOARDS, Slot
@@ -139,3 +140,39 @@ def test_unanswered_questions_have_no_score_until_the_run_is_resumed(tmp_path):
     assert vista_gym.run("probe", "reader", tmp_path, **settings).score == 100
     assert vista_gym.verify(tmp_path)
     assert vista_gym.view(tmp_path).exists()
+
+
+@pytest.mark.parametrize("numbers", [1, pytest.param(12, marks=pytest.mark.slow)])
+def test_the_keys_of_rules_boards_can_be_read_off_their_frames(numbers):
+    asked = list(product(BOARDS["rules"].kinds, range(1, 6), range(numbers)))
+    for kind, difficulty, number in asked:
+        item = Slot("rules", kind, difficulty, 5, number).draw()
+        assert item.verdict(rules_reader.answer(kind, *item.frames)) == "right", (kind, difficulty, number)
+
+
+def test_a_rules_question_shows_a_frame_that_the_game_itself_gives():
+    position = next(rules.positions(np.random.RandomState(1), 2, np.random.RandomState(0)))
+    seed = rules.FIRST_GAME + int(np.random.RandomState(0).randint(rules.FIRST_GAME))
+    with gym.make("vista/gen-rules-v1", renderer="grid") as env:
+        frame, _ = env.reset(seed=seed, options={"level": 3})
+        for action in position.level.solution[: position.actions]:
+            frame = env.step(action)[0]
+    assert np.array_equal(frame, position.draw())
+
+
+@pytest.mark.parametrize(("given", "tools"), [({}, 2), ({"look_back": False}, 0), ({"boards": "generated"}, 0)])
+def test_rules_boards_offer_looking_back_by_default(given, tools):
+    assert len(gym.make("vista/probe-v0", **{"boards": "rules"} | given).unwrapped.controls.brief.tools) == tools
+
+
+def test_the_batches_share_out_the_questions_and_each_has_every_kind_and_difficulty():
+    def asked(**batch):
+        return gym.make("vista/probe-v0", questions=50, **batch).reset(seed=0)[1]["question_list"]
+
+    batches = [asked(batch=batch) for batch in range(10)]
+    assert sorted(question for batch in batches for question in batch) == sorted(asked())
+    for batch in batches:
+        slots = [Slot.named(name) for name, _ in batch]
+        assert len({slot.kind for slot in slots}) == len({slot.difficulty for slot in slots}) == 5
+    with pytest.raises(ValueError, match="batches 0 to 9"):
+        asked(batch=10)

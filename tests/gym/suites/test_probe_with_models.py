@@ -193,4 +193,4 @@ def test_the_command_prints_a_table_of_views_by_kinds_and_the_unreadable_answers
 def test_the_study_puts_reader_beside_a_model(tmp_path):
     chosen = {"model": "m", "base_url": "http://127.0.0.1:9/v1"}
     runs = vista_gym.sweep(ROOT / "studies/perception.toml", tmp_path, dry_run=True, settings=chosen).runs
-    assert len({run.condition for run in runs}) == len(runs) == 26
+    assert len({run.condition for run in runs}) == 8

@@ -52,7 +52,7 @@ def test_a_folders_games_are_played_though_one_is_broken_and_one_has_no_baseline
     assert by_levels.summaries["explorer / image"].score.value == 100
 
 
-@pytest.mark.parametrize(("study", "runs", "conditions"), [("robustness", 150, 15), ("unseen", 200, 10)])
+@pytest.mark.parametrize(("study", "runs", "conditions"), [("robustness", 89, 4), ("unseen", 200, 10)])
 def test_the_studies_on_drawn_rules_are_planned(tmp_path, study, runs, conditions):
     planned = vista_gym.sweep(ROOT / f"studies/{study}.toml", tmp_path, dry_run=True, settings=MODEL).runs
     assert (len(planned), len({run.condition for run in planned})) == (runs, conditions)

@@ -7,8 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-
-import numpy as np
+from statistics import median
 
 from vista_gym.outputs.conditions import Condition
 from vista_gym.outputs.reports.figures import Section, Summary
@@ -48,11 +47,9 @@ def axis_of(estimates: Iterable[Estimate | None], *more: float) -> Axis:
 
 
 def axis_through(values: Sequence[float]) -> Axis:
-    """An axis from the first of these rising values to the last. It is logarithmic if they are spaced that way."""
-    if values[0] <= 0:
-        return Axis((values[0], values[-1]))
-    steps, ratios = np.diff(values), np.diff(np.log(values))
-    return Axis((values[0], values[-1]), log=bool(ratios.std() / ratios.mean() < steps.std() / steps.mean()))
+    """An axis from the first of these rising values to the last. It is logarithmic if that centres them better."""
+    axes = [Axis((values[0], values[-1]), log=log) for log in (False, True)[: 1 + (values[0] > 0)]]
+    return min(axes, key=lambda axis: abs(axis.at(median(values)) - 50))
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Axis:
 
     def at(self, value: float) -> float:
         """How far along the axis, from 0 to 100."""
-        scale = (lambda v: math.log(max(v, min(self.ticks[0], 1) or 1))) if self.log else float
+        scale = (lambda v: math.log(max(v, self.ticks[0] or 1))) if self.log else float
         low, high = scale(self.ticks[0]), scale(self.ticks[-1])
         return round(100 * (scale(value) - low) / (high - low), 2)
 

@@ -72,8 +72,15 @@ def test_a_turn_shows_the_click_the_expectation_the_looks_and_the_notes_as_text(
 
 @pytest.mark.parametrize(
     "renderer",
-    ["image2x", "3d", "text", {"name": "text", "style": "hex"}, Recolor(Reorient("3d", mirror=True), seed=3)],
-    ids=["image2x", "3d", "text", "hex", "recoloured-turned-3d"],
+    [
+        "image2x",
+        "3d",
+        "isometric",
+        "text",
+        {"name": "text", "style": "hex"},
+        Recolor(Reorient("3d", mirror=True), seed=3),
+    ],
+    ids=["image2x", "3d", "isometric", "text", "hex", "recoloured-turned-3d"],
 )
 def test_the_page_draws_exactly_what_the_agent_saw(page, tmp_path, renderer):
     vista_gym.run("gen-echo", Follower([DISPLAY]), tmp_path, renderer=renderer)

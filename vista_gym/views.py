@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers import Image2D, Renderer, renderer_spec, view_at
+from vista_renderers import Draw, Image2D, Renderer, renderer_spec, view_at
+from vista_renderers.draw import view_of_spec
 from vista_renderers.grid import SIDE, Grid, uniform
 from vista_renderers.members import picture_part
 from vista_renderers.reading import split_cells
@@ -34,9 +35,16 @@ def view_for(renderer: Renderer, info: Mapping[str, Any]) -> Renderer:
 
     A schedule counts the game's own actions, so a restored or replayed game has the view that it had before.
     """
+    if isinstance(renderer, Draw):  # A run that is only shown through a draw has no view of its own.
+        renderer = view_of_spec(info.get("view") or renderer.spec_for(info.get("seed", 0)))
     turn = sum(info["level_actions"]) if "level_actions" in info else info.get("view_turn", 0)
     level = info.get("levels_completed", 0) + 1
     return view_at(renderer, int(turn), int(min(level, info.get("levels", level))))
+
+
+def drawn_view(renderer: Renderer, seed: int) -> dict[str, Any]:
+    """What an episode with this seed adds to its `info`: its `view`, if the renderer draws one."""
+    return {"view": renderer.spec_for(seed)} if isinstance(renderer, Draw) else {}
 
 
 def undamaged(spec: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -1,142 +1,160 @@
-"""Train Stable-Baselines3's PPO on a built-in game, and report it beside the random agent.
+"""Train PPO from pixels on one skin and on many, and test both on layouts and skins that neither has seen.
 
-python docs/examples/train_ppo.py --out runs/ppo                        # one instance of gen-slide, learnt by heart
-python docs/examples/train_ppo.py --out runs/rooms --game gen-recall    # many seeds, and tested on others
+python docs/examples/train_ppo.py --out runs/ppo
 """
 
 import argparse
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import torch
-from matplotlib.figure import Figure
-from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
+from torch import nn
 
 import vista_gym
 from vista_agents import PolicyAgent
 
-ENVS = 8
-BLOCKS = np.arange(100).reshape(10, 10).repeat(6, axis=0).repeat(6, axis=1)
+GAME = {"rules": 13, "levels": [1, 1], "terminate_on_game_over": True}
+TRAIN_SEEDS, OTHER_SEEDS = range(3000), range(3000, 3500)
+ENVS, ROLLOUT, EPOCHS, MINIBATCH, EPISODE_STEPS = 256, 8, 2, 256, 16
+LEARNING_RATE, CLIP, ENTROPY = 1.5e-3, 0.2, 0.1
+GAMMA, LAMBDA = 0.3, 0.5  # The progress reward judges each action at once, so a short horizon learns fastest.
 
 
-@dataclass(frozen=True)
-class Experiment:
-    game: str
-    features: Callable  # From a grid to the network's input.
-    levels: int  # A training episode ends after this many.
-    steps: int
-    train_seeds: list[int]
-    tests: list[dict]  # Each test run's settings.
+def skins(first, last):
+    return {"name": "skin", "scale": 1, "seed": {"draw": [first, last]}}
 
 
-def count_colours(grid):
-    """How much of each colour lies in each of 10 by 10 blocks. The greys, 0 to 5, are scenery and are left out."""
-    counts = np.bincount((16 * BLOCKS + grid[2:62, 2:62]).ravel(), minlength=1600).reshape(100, 16)
-    return counts[:, 6:].ravel().astype(np.float32) / 9
+class Network(nn.Module):
+    """From pictures to the logits of the four arrow keys, and a value."""
+
+    def __init__(self):
+        super().__init__()
+        self.filters = nn.Parameter(torch.randn(64, 32) / 14)
+        self.layers = nn.Sequential(
+            *(nn.GroupNorm(1, 32), nn.ReLU(), nn.Conv2d(32, 48, 3), nn.ReLU(), nn.Conv2d(48, 64, 3), nn.ReLU()),
+            *(nn.Flatten(), nn.Linear(1024, 256), nn.LayerNorm(256), nn.ReLU(), nn.Linear(256, 5)),
+        ).to(memory_format=torch.channels_last)
+        self.layers[-1].weight.data *= 0.01
+
+    def forward(self, pictures):
+        # The first layer is an 8 by 8 convolution that red, green and blue share, and that ignores a contrast's sign.
+        patches = pictures.view(-1, 8, 8, 8, 8, 3).permute(0, 5, 1, 3, 2, 4).flatten(4) / 64
+        contrasts = (patches @ (self.filters - self.filters.mean(0))).abs().sum(1)
+        out = self.layers(contrasts.permute(0, 3, 1, 2))
+        return torch.distributions.Categorical(logits=out[:, :4], validate_args=False), out[:, 4]
 
 
-def look_around(grid):
-    """Where a room's walls and socket are, seen from the walker. White is 0, and the walls' colours are 6 and up."""
-    middles, edges = grid[17:50:6, 8:59:6], grid[17:50:6, 5:59:6]
-    y, x = np.unravel_index(np.argmax(middles == 0), middles.shape)
-    view = np.zeros((2, 11, 17), np.float32)
-    view[:, 5 - y : 11 - y, 8 - x : 17 - x] = middles < 6, 4 * (edges == 0)
-    return np.concatenate([view[0, 3:8, 6:11].ravel(), view[1].sum(axis=0), view[1].sum(axis=1)])
+class Checkpoint(PolicyAgent):
+    """A trained network as an agent: `--agent train_ppo:Checkpoint`, with the argument `path`."""
+
+    free = True
+
+    def __init__(self, path):
+        network = Network()
+        network.load_state_dict(torch.load(path))
+
+        @torch.no_grad()
+        def act(picture, info):
+            chances = network(torch.tensor(picture))[0].probs[0].numpy()
+            return 1 + np.random.choice(4, p=chances / chances.sum()), 0, 0  # A run seeds `np.random`.
+
+        super().__init__(act, "ppo", {"checkpoint": path})
 
 
-def one_instance(args):
-    tests = [{"seed": seed, "env_args": {"game_seed": args.game_seed}} for seed in range(args.repeats or 10)]
-    return Experiment("gen-slide", count_colours, 6, args.steps or 50_000, [args.game_seed], tests)
-
-
-def many_seeds(args):
-    """Only even seeds are used, because 2n and 2n + 1 have the same rooms. The locks after the rooms need a memory."""
-    seeds = range(0, 2 * (args.train_seeds + (args.repeats or 100)), 2)
-    tests = [{"seed": seed} for seed in seeds[args.train_seeds :]]
-    return Experiment("gen-recall", look_around, 3, args.steps or 100_000, list(seeds[: args.train_seeds]), tests)
-
-
-EXPERIMENTS = {"gen-slide": one_instance, "gen-recall": many_seeds}
-
-
-def make_env(experiment):
-    games = [{"name": experiment.game, "game_seed": seed} for seed in experiment.train_seeds]
-    env = gym.make("vista/multi-game-v0", games=games, renderer="grid", terminate_on_game_over=True)
-    env = vista_gym.FlatActions(vista_gym.LevelLimit(env, experiment.levels), click_grid=1, include_reset=False)
-    shape = experiment.features(np.zeros((64, 64), np.uint8)).shape
-    return gym.wrappers.TransformObservation(env, experiment.features, gym.spaces.Box(0, np.inf, shape, np.float32))
-
-
-def train(experiment, out):
-    envs = make_vec_env(partial(make_env, experiment), n_envs=ENVS, seed=0)
-    model = PPO(
-        "MlpPolicy", envs, learning_rate=2e-3, n_steps=64, batch_size=256, n_epochs=5, gamma=0.9, ent_coef=0.02, seed=0
+def train(path, skin_count, seed, steps):
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    options = {"reward": "progress", "max_episode_steps": EPISODE_STEPS, "autoreset_mode": "SameStep", **GAME}
+    envs = gym.make_vec(
+        "vista/gen-rules-v1", ENVS, game_seeds=TRAIN_SEEDS, renderer=skins(0, skin_count - 1), **options
     )
-    curve = []
-
-    def note_progress(*_):
-        if model.num_timesteps % 1024 == 0 and model.ep_info_buffer:
-            curve.append((model.num_timesteps, np.mean([episode["r"] for episode in model.ep_info_buffer])))
-        return True
-
-    model.learn(experiment.steps, callback=note_progress)
-    model.save(out / "policy.zip")
-    envs.close()
-    return model, curve
-
-
-def plot(experiment, curve, out):
-    figure = Figure(figsize=(6.4, 3.2), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(*zip(*curve, strict=True))
-    axes.set(xlabel="Steps", ylabel="Levels, mean of 100 episodes", ylim=(0, experiment.levels + 0.2))
-    axes.set_title(f"PPO on {experiment.game}")
-    axes.grid(alpha=0.3)
-    figure.savefig(out / "curve.png", dpi=120)
+    network, pictures = Network(), torch.from_numpy(envs.reset(seed=seed * ENVS)[0])
+    optimizer = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
+    updates = steps // (ENVS * ROLLOUT)
+    for update in range(updates):
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - update / updates)
+        batch, pictures = collect(envs, network, pictures)
+        for _ in range(EPOCHS):
+            for rows in torch.randperm(ENVS * ROLLOUT).split(MINIBATCH):
+                optimizer.zero_grad()
+                loss(network, *(column[rows] for column in batch)).backward()
+                nn.utils.clip_grad_norm_(network.parameters(), 0.5)
+                optimizer.step()
+    torch.save(network.state_dict(), path)
+    print(f"Trained {path}", flush=True)
 
 
-def evaluate(experiment, model, out):
-    """Both agents play by the competition's rules, with five times the baseline's actions for each level."""
-    table = make_env(experiment).get_wrapper_attr("action_table")
-    settings = {"checkpoint": out / "policy.zip"}  # Its hash keeps these runs apart from those of any other policy.
-    ppo = PolicyAgent(lambda grid, info: table[model.predict(experiment.features(grid))[0]], "ppo", settings)
-    play = partial(vista_gym.run, experiment.game, renderer="grid", level_action_factor=5)
-    for name, agent in ("ppo", ppo), ("random", "random"):
-        results = []
-        for test in experiment.tests:
-            torch.manual_seed(test["seed"])
-            results.append(play(agent, out / name / str(test["seed"]), **test))
-        score, levels = np.mean([(result.score, result.levels_completed) for result in results], axis=0)
-        print(f"{name}: score {score:.1f}, levels {levels:.1f} (means of {len(results)} runs)")
-    vista_gym.report([out / "ppo", out / "random"], out=out)
-    print(f"Report: {out / 'report.html'}")
+@torch.no_grad()
+def collect(envs, network, pictures):
+    """A rollout with its advantages and returns, and the pictures that follow it."""
+    rollout, actions = [], np.zeros((ENVS, 3), int)
+    for _ in range(ROLLOUT):
+        policy, value = network(pictures)
+        actions[:, 0] = 1 + (key := policy.sample()).numpy()
+        following, reward, terminated, truncated, _ = envs.step(actions)
+        outcome = torch.tensor(reward).float(), torch.tensor(~(terminated | truncated))
+        rollout.append((pictures, key, policy.log_prob(key), value, *outcome))
+        pictures = torch.from_numpy(following)
+    seen, keys, log_chances, values, rewards, goes_on = map(torch.stack, zip(*rollout, strict=True))
+    returns, ahead = torch.empty_like(values), network(pictures)[1]
+    for step in reversed(range(ROLLOUT)):
+        returns[step] = rewards[step] + GAMMA * goes_on[step] * ahead
+        ahead = torch.lerp(values[step], returns[step], LAMBDA)
+    advantages = (returns - values - (returns - values).mean()) / (returns - values).std()
+    return [column.flatten(0, 1) for column in (seen, keys, log_chances, advantages, returns)], pictures
+
+
+def loss(network, pictures, keys, log_chances, advantages, returns):
+    policy, values = network(pictures)
+    ratios = (policy.log_prob(keys) - log_chances).exp()
+    gains = torch.min(ratios * advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * advantages)
+    return ((values - returns).square() - gains - ENTROPY * policy.entropy()).mean()
+
+
+def held_out_seeds(count):
+    """Seeds with new layouts. A small board has so few that two seeds may draw the same."""
+
+    def layouts(seeds):
+        envs = gym.make_vec("vista/gen-rules-v1", len(seeds), game_seeds=seeds, renderer="grid", **GAME)
+        grids, info = envs.reset(seed=0)
+        return {grid.tobytes(): int(seed) for grid, seed in zip(grids, info["seed"], strict=True)}
+
+    seen = layouts(TRAIN_SEEDS)
+    return [seed for layout, seed in layouts(OTHER_SEEDS).items() if layout not in seen][:count]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--out", type=Path, default=Path("runs/ppo"), help="a new folder")
-    parser.add_argument("--game", choices=EXPERIMENTS, default="gen-slide")
-    parser.add_argument("--steps", type=int, help="by default 50,000 for gen-slide and 100,000 for gen-recall")
-    parser.add_argument("--repeats", type=int, help="test runs for each agent; by default 10 and 100")
-    parser.add_argument("--game-seed", type=int, default=0, help="gen-slide: the instance to train and test on")
-    parser.add_argument("--train-seeds", type=int, default=1000, help="gen-recall: how many instances to train on")
+    parser.add_argument("--out", type=Path, default=Path("runs/ppo"))
+    parser.add_argument("--steps", type=int, default=400_000, help="for each policy")
+    parser.add_argument("--skins", type=int, nargs="+", default=[1, 200], help="how many to train on")
+    parser.add_argument("--seeds", type=int, default=3, help="policies for each number of skins")
+    parser.add_argument("--layouts", type=int, default=100, help="to test on")
     args = parser.parse_args()
-    if args.out.exists() and any(args.out.iterdir()):
-        parser.error(f"{args.out} is not empty, and its finished runs would be reported for the new policy")
-
     args.out.mkdir(parents=True, exist_ok=True)
-    torch.set_num_threads(1)  # The network is so small that more threads only get in each other's way.
-    experiment = EXPERIMENTS[args.game](args)
-    model, curve = train(experiment, args.out)
-    print(f"Trained for {model.num_timesteps:,} steps; {time.process_time():.0f} s of CPU time so far")
-    plot(experiment, curve, args.out)
-    evaluate(experiment, model, args.out)
+
+    seeds = held_out_seeds(args.layouts)
+    policies = {
+        args.out.resolve() / f"skins{count}-seed{seed}.pt": (count, seed, args.steps)
+        for seed in range(args.seeds)
+        for count in args.skins
+    }
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for training in [pool.submit(train, path, *rest) for path, rest in policies.items() if not path.exists()]:
+            training.result()
+
+    torch.set_num_threads(1)
+    study = {
+        "games": [{"name": "gen-rules", "seeds": seeds, **GAME}],
+        "renderers": [{"name": "skin", "scale": 1, "seed": 0}, skins(10_000, 19_999)],
+        "agents": [*({"name": "train_ppo:Checkpoint", "path": str(path)} for path in policies), "random"],
+        "level_action_factor": 5,
+    }
+    vista_gym.sweep(study, args.out / "test")
+    print(f"Report: {args.out / 'test' / 'report.html'}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from vista_renderers.check import check_renderer
 from vista_renderers.clutter import Clutter
 from vista_renderers.composite import view_at, views_of
 from vista_renderers.degrade import Degrade
+from vista_renderers.draw import Draw
 from vista_renderers.flat import Image2D, RawGrid
 from vista_renderers.grid import PALETTE, as_grid
 from vista_renderers.members import is_lossless, read_grid
@@ -27,6 +28,7 @@ __all__ = [
     "Both",
     "Clutter",
     "Degrade",
+    "Draw",
     "Image2D",
     "Isometric",
     "RawGrid",

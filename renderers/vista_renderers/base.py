@@ -31,6 +31,11 @@ def own_member(renderer: object, name: str) -> Any:
     return getattr(renderer, name, None)
 
 
+def is_cellwise(renderer: object) -> bool:
+    """Whether a view declares that its picture is the grid stretched evenly, with no pixel affected by another cell."""
+    return bool(own_member(renderer, "cellwise"))
+
+
 class _CanDecode:
     """The default of `lossless`. Unlike a property, it lets a subclass or an instance set a value of its own."""
 

@@ -35,6 +35,7 @@ class Composite(Renderer):
     def __post_init__(self) -> None:
         for name in self.PART_NAMES:
             object.__setattr__(self, name, make_renderer(getattr(self, name)))
+        self._refuse_draws()
         if (count := prod(len(views_of(part)) for part in self.parts)) > MAX_VIEWS:
             raise ValueError(f"A renderer may change among {MAX_VIEWS} views at most, not {count}.")
 
@@ -101,6 +102,10 @@ class Composite(Renderer):
     @cached_property
     def _inner(self) -> Renderer:
         return self.parts[0]
+
+    def _refuse_draws(self) -> None:
+        if any(hasattr(part, "spec_for") for part in self.parts):
+            raise ValueError(f"{type(self).__name__} cannot hold a draw. Write the whole view as one spec instead.")
 
     def _fixed_space(self) -> gym.Space[Any]:
         """The space where no part is a schedule."""

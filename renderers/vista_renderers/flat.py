@@ -47,6 +47,8 @@ class CellCoordinates(Renderer):
 class RawGrid(CellCoordinates):
     """The grid as it is: 64 by 64 uint8, with values from 0 to 15."""
 
+    cellwise = True
+
     @cached_property
     def space(self) -> gym.Space[Grid]:  # type: ignore[override]
         return gym.spaces.Box(0, COLORS - 1, (SIDE, SIDE), np.uint8)
@@ -71,6 +73,8 @@ class Image2D(CellCoordinates):
 
     scale: int = 8
     gridlines: bool = True
+
+    cellwise = True
 
     def __post_init__(self) -> None:
         validate_numbers(self, int, scale=(1, 32))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vista_renderers.base import SEEDS, validate_flag, validate_numbers
+from vista_renderers.base import SEEDS, is_cellwise, validate_flag, validate_numbers
 from vista_renderers.composite import Wrapper
 from vista_renderers.grid import CELLS, COLORS, SIDE, Grid, Point, Region, as_cell, as_grid, cell_of
 from vista_renderers.members import cells_of_text, text_of_region
@@ -37,6 +37,10 @@ class Recolor(Perturbation):
     def __post_init__(self) -> None:
         super().__post_init__()
         validate_numbers(self, int, seed=SEEDS)
+
+    @property
+    def cellwise(self) -> bool:
+        return is_cellwise(self._inner)
 
     @cached_property
     def colors(self) -> tuple[int, ...]:

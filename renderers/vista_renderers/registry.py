@@ -87,6 +87,8 @@ def make_renderer(renderer: RendererLike = "image") -> Renderer:
     if not isinstance(renderer, Mapping):
         return _require_members(renderer)
     _limit_nesting(renderer)
+    if renderer.get("name") != "draw" and has_draw(renderer):
+        renderer = {"name": "draw", "renderers": [renderer]}
     settings = dict(renderer)
     name = settings.pop("name", None)
     if not isinstance(name, str):
@@ -111,6 +113,9 @@ def renderer_spec(renderer: RendererLike) -> dict[str, Any]:
     {'name': 'image', 'scale': 4, 'gridlines': True}
     """
     made = make_renderer(renderer)
+    if type(made) is _built_in.get("draw"):
+        specs = json.loads(json.dumps(made.renderers))
+        return specs[0] if len(specs) == 1 else {"name": "draw", "renderers": specs}
     functions = {}
     for name, factory in _factories():
         if factory is type(made):
@@ -131,6 +136,13 @@ def renderer_spec(renderer: RendererLike) -> dict[str, Any]:
         f"{cls} is not a registered renderer, so its settings cannot be stored. Call "
         f"vista_renderers.register_renderer('my-view', {cls}), or add it to the entry point group {ENTRY_POINT_GROUP}."
     )
+
+
+def has_draw(spec: object) -> bool:
+    """Whether a spec has, at any depth, `{"draw": ...}` for a number or the view `draw`."""
+    if isinstance(spec, Mapping):
+        return spec.get("name", "draw" if "draw" in spec else "") == "draw" or has_draw(list(spec.values()))
+    return isinstance(spec, list | tuple) and any(map(has_draw, spec))
 
 
 def factories_in(spec: object) -> Iterator[Factory]:

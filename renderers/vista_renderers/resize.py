@@ -9,9 +9,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from vista_renderers.base import picture_space
+from vista_renderers.base import is_cellwise, picture_space
 from vista_renderers.composite import Wrapper, require_pictures
-from vista_renderers.grid import Grid, Picture, Point, as_picture
+from vista_renderers.grid import SIDE, Grid, Picture, Point, as_picture
 from vista_renderers.members import decoder_of, is_lossless, plain_observation
 from vista_renderers.registry import built_in
 
@@ -38,6 +38,10 @@ class Resize(Wrapper):
             raise ValueError(f"Resize's size must be {rule}, not {self.size!r}.")
         is_pair = isinstance(self.size, list | tuple)
         object.__setattr__(self, "size", tuple(map(int, sides)) if is_pair else int(sides[0]))
+
+    @property
+    def cellwise(self) -> bool:
+        return is_cellwise(self._inner) and self._old_size == (SIDE, SIDE) and not self._shrinks
 
     def render_plain(self, grid: Grid) -> Any:
         return self.render(grid) if self._shrinks else self._wrap(plain_observation(self._inner, grid), grid)

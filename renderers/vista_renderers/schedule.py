@@ -29,6 +29,7 @@ class Schedule(Composite):
         if not isinstance(self.renderers, list | tuple) or not 1 <= len(self.renderers) <= MAX_VIEWS:
             raise ValueError(f"Schedule's renderers must be a list of 1 to {MAX_VIEWS} views, not {self.renderers!r}.")
         object.__setattr__(self, "renderers", tuple(map(make_renderer, self.renderers)))
+        self._refuse_draws()
         if len(self.views) > MAX_VIEWS:
             raise ValueError(f"A renderer may change among {MAX_VIEWS} views at most, not {len(self.views)}.")
         if self.every != "level":

@@ -13,7 +13,8 @@ from vista_renderers.grid import COLORS, PALETTE, SIDE, Grid, Picture, apply_pal
 from vista_renderers.materials import BASE, GROUNDS, PERIOD, THINGS, TILE, TONES, Material, Tones
 from vista_renderers.reading import nearest_template
 
-SIZE = SIDE * TILE
+EDGED = 3
+"""The least side of a cell that has room for edges."""
 LIT, SHADOWED = COLORS * TONES, 2 * COLORS * TONES
 """What is added to a pixel's index on a lit edge, and on one in shadow."""
 
@@ -24,20 +25,29 @@ class Skin(CellCoordinates):
 
     The seed deals out the materials and draws them. Up to a `strength` of 0.5 the textures fade in, in the game's own
     colours. From there to 1, one colour after another gives way to its material's.
+
+    `scale` is a cell's side in pixels. The art is drawn for 8, and sampled for any other. Below 3 cells have no edges.
     """
 
     seed: int = 0
     strength: float = 1.0
-
-    _cell_size = TILE
+    scale: int = TILE
 
     def __post_init__(self) -> None:
-        validate_numbers(self, int, seed=SEEDS)
+        validate_numbers(self, int, seed=SEEDS, scale=(1, 16))
         validate_numbers(self, float, strength=(0, 1))
 
     @cached_property
     def space(self) -> gym.Space[Picture]:  # type: ignore[override]
-        return picture_space(SIZE)
+        return picture_space(SIDE * self.scale)
+
+    @property
+    def cellwise(self) -> bool:
+        return self.scale < EDGED
+
+    @cached_property
+    def _cell_size(self) -> int:  # type: ignore[override]
+        return self.scale
 
     def render(self, grid: Grid) -> Picture:
         return paint(as_grid(grid), self.tiles, self.palette)
@@ -54,21 +64,26 @@ class Skin(CellCoordinates):
 
     def _match(self, observation: Picture) -> Grid:
         """Compare the inside of each cell, which its neighbours never change, with the tiles of that place."""
-        count = SIDE // PERIOD
-        cells = as_picture(observation, SIZE).reshape(count, PERIOD, TILE, count, PERIOD, TILE, 3)
-        samples = cells[:, :, 1:-1, :, :, 1:-1].transpose(1, 4, 0, 3, 2, 5, 6).reshape(PERIOD**2, count**2, -1)
+        count, tile, inside = SIDE // PERIOD, self.scale, self._inside
+        cells = as_picture(observation, SIDE * tile).reshape(count, PERIOD, tile, count, PERIOD, tile, 3)
+        samples = cells[:, :, inside, :, :, inside].transpose(1, 4, 0, 3, 2, 5, 6).reshape(PERIOD**2, count**2, -1)
         colors = nearest_template(samples, self._insides).reshape(PERIOD, PERIOD, count, count)
         return colors.transpose(2, 0, 3, 1).reshape(SIDE, SIDE)
 
+    @property
+    def _inside(self) -> slice:
+        return slice(None) if self.cellwise else slice(1, -1)
+
     @cached_property
     def _insides(self) -> NDArray[np.uint8]:
-        insides = self.palette[self.tiles[..., 1:-1, 1:-1]]
+        insides = self.palette[self.tiles[..., self._inside, self._inside]]
         return np.asarray(insides.reshape(COLORS, PERIOD**2, -1).swapaxes(0, 1))
 
-    @property
+    @cached_property
     def tiles(self) -> Tones:
         """Indices into `palette`, as (colour, row, column, y, x). Rows and columns repeat across the board."""
-        return _materials_and_tiles(self.seed)[1]
+        samples = (2 * np.arange(self.scale) + 1) * TILE // (2 * self.scale)
+        return np.asarray(_materials_and_tiles(self.seed)[1].take(samples, axis=3).take(samples, axis=4))
 
     @cached_property
     def palette(self) -> NDArray[np.uint8]:
@@ -97,15 +112,15 @@ def with_edges(colors: NDArray[np.uint8], depth: float = 1.0) -> NDArray[np.uint
 
 def paint(cells: Grid, tiles: Tones, palette: NDArray[np.uint8]) -> Picture:
     """A map of materials as a picture. A higher number stands above a lower one, lit from the top left."""
-    height, width = cells.shape
+    (height, width), tile = cells.shape, tiles.shape[-1]
     pixels = tiles[cells, np.arange(height)[:, None] % PERIOD, np.arange(width) % PERIOD]
     edges = np.zeros_like(pixels)
-    for levels, marks in ((cells, edges), (cells.T, edges.transpose(1, 0, 3, 2))):
+    for levels, marks in ((cells, edges), (cells.T, edges.transpose(1, 0, 3, 2))) if tile >= EDGED else ():
         before, after = levels[:-1], levels[1:]
         marks[1:, :, 0][after > before] = LIT
         marks[1:, :, 0][after < before] = SHADOWED
         marks[:-1, :, -1][after != before] = SHADOWED
-    return apply_palette((pixels + edges).swapaxes(1, 2).reshape(height * TILE, width * TILE), palette)
+    return apply_palette((pixels + edges).swapaxes(1, 2).reshape(height * tile, width * tile), palette)
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from vista_agents.storage.files import read_text
 from vista_gym import games
 from vista_gym.arc.catalog import BUILT_IN_GAMES, PUBLIC_GAMES, PublicGame, built_in_versions, source_hash
+from vista_gym.games.level_sets import LevelSet
 from vista_gym.names import unknown
 from vista_gym.task import Task
 
@@ -34,8 +35,8 @@ class GameSource:
     """The game's actions. It is empty where only the running game can say."""
     snapshots_tested: bool = False
     """Whether our tests show that a snapshot restores this game exactly, as they do for pinned and built-in games."""
-    generator: str | None = None
-    """For a built-in game, its name in `vista_gym.games`. The seed then draws the levels and their baselines."""
+    level_set: LevelSet | None = None
+    """For a built-in game, what draws a seed's levels and their baselines."""
 
 
 class Metadata(BaseModel):
@@ -199,8 +200,8 @@ def _built_in(game: str, version: str | None) -> GameSource:
         raise ValueError(f"{game} is at version {' or '.join(versions)}, not {version!r}.")
     file = resources.files(games) / "engine_game.py"
     task = Task(suite="gen", name=game, version=version or versions[-1], baseline="solver")
-    text, generator = file.read_text(encoding="utf-8"), game.removeprefix("gen-")
-    return GameSource(task, text, str(file), "GeneratedGame", snapshots_tested=True, generator=generator)
+    text, levels = file.read_text(encoding="utf-8"), LevelSet(game.removeprefix("gen-"), task.version)
+    return GameSource(task, text, str(file), "GeneratedGame", snapshots_tested=True, level_set=levels)
 
 
 def _pinned(game: PublicGame, root: Path) -> GameSource:

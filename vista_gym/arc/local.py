@@ -115,13 +115,18 @@ class LocalGame:
 
     @cached_property
     def game_actions(self) -> tuple[int, ...]:
-        if self.source.generator == "rules":  # Each seed has only some of these, so no one seed's game can be asked.
+        if self.task.name == "gen-rules":  # Each seed has only some of these, so no one seed's game can be asked.
             return 1, 2, 3, 4, CLICK
         return self.source.actions or tuple(sorted(set(self._build(0)[0]._available_actions) - {RESET}))
 
     @property
     def position(self) -> Position:
         return Position(*self._origin, bytes(self._actions))
+
+    @property
+    def progress(self) -> float:
+        """In a built-in game, how far the level under way has come."""
+        return float(self._game.progress())
 
     def start(self, seed: int, level: int = 1) -> Outcome:
         self.close()
@@ -181,7 +186,7 @@ class LocalGame:
         game, module = self._build(seed)
         if not 1 <= level <= len(game._levels):
             raise ValueError(f"{self.task.name} has levels 1 to {len(game._levels)}, not {level}.")
-        if self.source.generator:
+        if self.source.level_set:
             self.baseline_actions = tuple(game.baseline_actions)
         # The engine's own handle_reset would ask ONLY_RESET_LEVELS what to do.
         inherited = type(game).handle_reset is self._engine.ARCBaseGame.handle_reset
@@ -206,8 +211,8 @@ class LocalGame:
             module = GameModule(self.source, self._engine, seed)
             if (cls := module.names.get(self.source.class_name)) is None:
                 raise NameError(f"{self.source.filename} has no class {self.source.class_name}")
-            if self.source.generator:
-                return cls(name=self.source.generator, seed=seed, version=self.task.version), module
+            if self.source.level_set:
+                return cls(seed, **vars(self.source.level_set)), module
             return cls(seed=seed) if "seed" in inspect.signature(cls).parameters else cls(), module
         except Exception as error:
             raise self._failure("while loading", error) from error

@@ -18,7 +18,7 @@ _ACTIONS = tuple(GameAction)
 _NAMED_GAME = """
 class Game(GeneratedGame):
     def __init__(self, seed=0):
-        super().__init__({name!r}, seed, {version!r})
+        super().__init__(seed, **{fields!r})
 """
 
 
@@ -40,8 +40,8 @@ class OfficialGame:
         self._name = source.task.name
         self._folder = tempfile.TemporaryDirectory()
         text, class_name = source.text, source.class_name
-        if source.generator:
-            text, class_name = text + _NAMED_GAME.format(name=source.generator, version=source.task.version), "Game"
+        if source.level_set:
+            text, class_name = text + _NAMED_GAME.format(fields=vars(source.level_set)), "Game"
         folder = Path(self._folder.name)
         (folder / f"{class_name.lower()}.py").write_text(text, encoding="utf-8")
         (folder / "metadata.json").write_text(json.dumps({"game_id": "game-0", "class_name": class_name}))

@@ -5,62 +5,43 @@ Importing this package loads only the standard library; a game's module is loade
 
 from __future__ import annotations
 
-import importlib
 import itertools
 import operator
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+
+from vista_gym.games.catalog import NAMES, VERSION, versions
 
 if TYPE_CHECKING:
     from vista_gym.games.rules import Action, Puzzle
 
-NAMES = ("slide", "flip", "echo", "recall", "rules")
-
-VERSION = "1"
-"""The first version of every game. A seed's frames and baselines never change within a version."""
+__all__ = ["NAMES", "VERSION", "describe", "generate", "rule_kinds", "rule_seeds", "solve", "versions"]
 
 
-def versions(name: str) -> tuple[str, ...]:
-    """A game's versions, as its `Task` names them. They are those of the ids -v0, -v1 and so on."""
-    return (VERSION, "2") if name == "rules" else (VERSION,)
+def generate(name: str, seed: int, version: str = VERSION, *, rules: int | None = None) -> tuple[Puzzle[Any], ...]:
+    """The levels of one instance of a game. All versions have the same, and differ in what they draw."""
+    from vista_gym.games.level_sets import LevelSet
+
+    return LevelSet(name, version, rules).levels(_checked(seed))
 
 
-@lru_cache(maxsize=32)
-def generate(name: str, seed: int, version: str = VERSION) -> tuple[Puzzle[Any], ...]:
-    """The levels of one instance of a game. They hold no state of play, so any number of envs may share them.
-
-    All versions have the same levels and solutions, and differ in what they draw.
-    """
-    from vista_gym.names import unknown
-
-    if name not in NAMES:
-        raise unknown("built-in game", name, NAMES)
-    if version not in versions(name):
-        raise unknown(f"version of gen-{name}", version, versions(name))
-    if version != VERSION:
-        from vista_gym.games.drawn_rules.level import SignalledLevel
-
-        first: Any = generate(name, seed, VERSION)
-        return tuple(SignalledLevel(level.rule_set, level.style, level.problem, level.allowance) for level in first)
-    module = "drawn_rules.generator" if name == "rules" else name
-    return tuple(importlib.import_module(f"{__name__}.{module}").levels(_checked(seed)))
-
-
-def solve(name: str, seed: int) -> list[list[Action]]:
+def solve(name: str, seed: int, *, rules: int | None = None) -> list[list[Action]]:
     """For each level, the `(action, x, y)` steps that win it. Their number is the level's baseline.
 
-    The baseline of gen-rules also has an allowance for trying what is new.
+    The baseline of gen-rules also has an allowance for trying what is new. `rules` is as for its env.
     """
-    return [list(level.solution) for level in generate(name, seed, VERSION)]
+    return [list(level.solution) for level in generate(name, seed, rules=rules)]
 
 
-def describe(name: str, seed: int) -> str:
-    """The controls, goal and rules that a seed of gen-rules draws, in words that name things by their look."""
+def describe(name: str, seed: int, *, rules: int | None = None) -> str:
+    """The controls, goal and rules that a seed of gen-rules draws, in words that name things by their look.
+
+    With `rules`, they are that seed's.
+    """
     if name != "rules":
         raise ValueError(f"Only the game 'rules' draws its rules from the seed, so {name!r} has no description.")
     from vista_gym.games.drawn_rules.words import describe_levels
 
-    return describe_levels(generate(name, seed, VERSION))
+    return describe_levels(generate(name, seed if rules is None else rules))
 
 
 def rule_kinds(seed: int) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Drawing on the 64 by 64 grid, in the sixteen colours of ARC-AGI-3."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,10 +58,11 @@ def stamp(grid: Grid, x: int, y: int, mask: Mask, colour: int) -> None:
     grid[y : y + mask.shape[0], x : x + mask.shape[1]][mask] = colour
 
 
-def draw_bar(grid: Grid, actions_left: int, budget: int) -> None:
-    """The bar along the bottom edge, which shows the share of a level's actions that is left."""
-    grid[-1] = MAROON
-    grid[-1, : SIDE * actions_left // budget] = PINK
+@cache
+def bars(budget: int) -> Grid:
+    """For each number of actions that may be left, the grid's bottom row, which shows their share of the budget."""
+    lengths = SIDE * np.arange(budget + 1)[:, None] // budget
+    return np.where(np.arange(SIDE) < lengths, PINK, MAROON).astype(np.int8)
 
 
 PUCK = shape("...... .####. .####. .####. .####. ......")

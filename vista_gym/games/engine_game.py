@@ -3,11 +3,13 @@
 The env loads this file from source, on either copy of the engine, so its imports are absolute.
 """
 
+from typing import Any
+
 import numpy as np
 from arcengine import ARCBaseGame, Camera, Level, RenderableUserDisplay
 
-from vista_gym.games import VERSION, generate
-from vista_gym.games.drawing import Grid, blank, draw_bar
+from vista_gym.games.drawing import Grid, bars, blank
+from vista_gym.games.level_sets import LevelSet
 
 
 class Screen(RenderableUserDisplay):
@@ -22,14 +24,14 @@ class Screen(RenderableUserDisplay):
 
 
 class GeneratedGame(ARCBaseGame):
-    """Plays the levels that `seed` draws for the game `name`."""
+    """Plays the levels that `seed` draws for a `LevelSet` with these fields."""
 
-    def __init__(self, name: str, seed: int = 0, version: str = VERSION) -> None:
-        self.puzzles = generate(name, seed, version)
-        self.baseline_actions = tuple(len(puzzle.solution) + puzzle.allowance for puzzle in self.puzzles)
+    def __init__(self, seed: int = 0, **level_set: Any) -> None:
+        self.puzzles = LevelSet(**level_set).levels(seed)
+        self.baseline_actions = tuple(puzzle.baseline for puzzle in self.puzzles)
         self.screen = Screen()
         super().__init__(
-            game_id=f"gen-{name}",
+            game_id=f"gen-{level_set['name']}",
             levels=[Level() for _ in self.puzzles],
             camera=Camera(interfaces=[self.screen]),
             available_actions=list(self.puzzles[0].actions),
@@ -59,7 +61,11 @@ class GeneratedGame(ARCBaseGame):
             self.lose()
         self.complete_action()
 
+    def progress(self) -> float:
+        """How far the level under way has come. It is 0 once the game is won, as at the start of a level."""
+        return 0.0 if self.puzzle.won(self.position) else self.puzzle.progress(self.position)
+
     def _show(self, position: object) -> None:
         self.position = position
         self.screen.picture = self.puzzle.draw(position)
-        draw_bar(self.screen.picture, self.actions_left, self.puzzle.budget)
+        self.screen.picture[-1] = bars(self.puzzle.budget)[self.actions_left]

@@ -128,7 +128,7 @@ class Fit:
         """A dose from each list. They are nearest to even quantiles of the breaking point, and so close in on it."""
         shares = (np.arange(len(choices)) + 0.5) / len(choices)
         places = np.quantile(self._curves.point, shares, weights=self._weights, method="inverted_cdf")
-        return [doses[np.abs(self._on_axis(doses) - at).argmin()] for doses, at in zip(choices, places, strict=True)]
+        return [doses[int(abs(self._on_axis(doses) - at).argmin())] for doses, at in zip(choices, places, strict=True)]
 
     def _on_axis(self, doses: ArrayLike) -> Array:
         return np.arcsinh(np.asarray(doses, np.float64) / self._unit)

@@ -110,6 +110,8 @@ class Describer:
     def _value(self, name: str, value: Any, label: str, names_files: bool) -> Any:
         """`label` is the nearest name above the value that says what it is: a key, or the word before it in a list."""
         value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, range):
+            return list(value)
         if isinstance(value, Mapping | list | tuple | Set):
             if any(value is other for other in self._open):
                 return qualified_name(value)

@@ -101,7 +101,7 @@ class Result(Record):
     @property
     def played_score(self) -> float | None:
         """RHAE over the levels that the run was set to play, so that 100 is in reach. Without a limit, `score`."""
-        if self.score is None or not (self.is_partial and self.baseline_actions):
+        if not (self.is_partial and self.baseline_actions) or (self.score is None and self.first_level == 1):
             return self.score
         baselines = self.baseline_actions[: self.level_limit]
         finished = min(self.levels_completed, len(baselines), len(self.level_actions))
@@ -139,7 +139,7 @@ class Result(Record):
         for last in memory.history(-1):
             if not (sums_rewards := find_suite(task.suite).sums_rewards):
                 info, counts = last.info, ("levels_completed", "levels", "level_actions", "baseline_actions")
-                facts |= {name: info[name] for name in (*counts, "level_limit") if name in info}
+                facts |= {name: info[name] for name in (*counts, "first_level", "level_limit") if name in info}
                 facts["won"] = info.get("state") == "WIN" or bool(info.get("success"))
                 facts["actions"] = sum(info["level_actions"]) if "level_actions" in info else facts["actions"]
             facts["score"] = score_of(memory, last.info, sums_rewards=sums_rewards, rewards=reward)

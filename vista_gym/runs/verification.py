@@ -82,7 +82,8 @@ def _arc_env(run: RunFolder, games_dir: Folder | None) -> Env:
     """The bare game, which gets the actions that reached it, so that the run's wrappers are not needed."""
     task = run.task
     version = task.version if run.settings.env_args.get("version") else version_argument(task.name, task.version)
-    env = ArcEnv(task.name, renderer="grid", version=version, games_dir=games_dir)
+    own = {name: value for name, value in run.settings.env_args.items() if name in ("rules", "levels")}
+    env = ArcEnv(task.name, renderer="grid", version=version, games_dir=games_dir, **own)
     if task.sha256 and (env.task.sha256, env.task.baseline_actions) != (task.sha256, task.baseline_actions):
         raise ValueError(f"The run was played on another source or other baselines of {task.name} than are on disk.")
     return FrameSkip(env, run.settings.frame_skip) if run.settings.frame_skip else env

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import random
+from copy import deepcopy
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -9,7 +11,7 @@ import numpy as np
 
 from vista_agents.tools.stack import find_controls, owner_of
 from vista_gym.arc.controls import ArcControls
-from vista_gym.views import view_for
+from vista_gym.views import drawn_view, view_for
 from vista_renderers import RendererLike, as_grid, make_renderer
 from vista_renderers.composite import is_scheduled
 from vista_renderers.members import picture_part
@@ -39,6 +41,7 @@ class RenderGrid(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         self.observation_space = self.renderer.space
         self._grid: Any = None
         self._view, self._turn = self.renderer, 0
+        self._seeds, self._drawn = random.Random(), dict[str, Any]()
 
     @property
     def controls(self) -> ArcControls:
@@ -49,8 +52,10 @@ class RenderGrid(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         raise AttributeError("controls")  # So that the search for them goes on down the stack.
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        self._turn = 0
-        return self._draw(*self.env.reset(seed=seed, options=options))
+        grid, info = self.env.reset(seed=seed, options=options)
+        self._seeds = self._seeds if seed is None else random.Random(seed)
+        self._turn, self._drawn = 0, drawn_view(self.renderer, self._seeds.getrandbits(31) if seed is None else seed)
+        return self._draw(grid, info)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         grid, reward, terminated, truncated, info = self.env.step(action)
@@ -77,5 +82,6 @@ class RenderGrid(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArg
         if is_scheduled(self.renderer):
             if "level_actions" not in info:  # The memory finds each turn's view from its `info` alone.
                 info = {**info, "view_turn": self._turn}
+            info = {**info, **deepcopy(self._drawn)}
             self._view = view_for(self.renderer, info)
         return self._view.render(self._grid), info

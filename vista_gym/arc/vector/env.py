@@ -97,16 +97,9 @@ class BlockVectorEnv(VectorEnv[Any, Any, Any]):
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Info]:
         """Reset the envs, or those in `options["reset_mask"]`. A seed of n gives them n, n + 1 and so on."""
-        if seed is None or isinstance(seed, int):
-            seed = [None if seed is None else seed + index for index in range(self.num_envs)]
-        arguments = [(seeds, options) for seeds in self._split("seeds", seed)]
-        if options is None or "reset_mask" not in options:
+        arguments = [(seeds, options) for seeds in self._split("seeds", seeds_for(seed, self.num_envs))]
+        if options is None or (mask := reset_mask_in(options, self.num_envs)) is None:
             return self._gather(Block.reset_block, dict(enumerate(arguments)))[:2]
-        mask = options["reset_mask"]
-        if not isinstance(mask, np.ndarray) or mask.dtype != np.bool_:
-            raise TypeError(f"options['reset_mask'] must be a NumPy array of booleans, not {mask!r}.")
-        if mask.shape != (self.num_envs,) or not mask.any():
-            raise ValueError(f"options['reset_mask'] must have {self.num_envs} values, some true, not {mask!r}.")
         masked = {
             number: (arguments[number][0], options | {"reset_mask": mask[block]})
             for number, block in enumerate(self._blocks)
@@ -179,6 +172,27 @@ class BlockVectorEnv(VectorEnv[Any, Any, Any]):
         if observations is None:
             observations = _batch(self.single_observation_space, self._piped_observations)
         return deepcopy(observations) if self.copy else observations, infos, replies
+
+
+def seeds_for(seed: int | Sequence[int | None] | None, count: int) -> Sequence[int | None]:
+    """Each env's seed. A seed of n gives them n, n + 1 and so on."""
+    if seed is None or isinstance(seed, int):
+        return [None if seed is None else seed + index for index in range(count)]
+    if len(seed) != count:
+        raise ValueError(f"{count} envs need {count} seeds, not {len(seed)}.")
+    return seed
+
+
+def reset_mask_in(options: Mapping[str, Any] | None, count: int) -> NDArray[np.bool_] | None:
+    """Which envs a reset with these options is for; `None` for all."""
+    if options is None or "reset_mask" not in options:
+        return None
+    mask = options["reset_mask"]
+    if not isinstance(mask, np.ndarray) or mask.dtype != np.bool_:
+        raise TypeError(f"options['reset_mask'] must be a NumPy array of booleans, not {mask!r}.")
+    if mask.shape != (count,) or not mask.any():
+        raise ValueError(f"options['reset_mask'] must have {count} values, some true, not {mask!r}.")
+    return mask
 
 
 def _make_block(

@@ -6,5 +6,6 @@ Lost by: the action budget. A position can also be a dead end, which only RESET 
 Baseline: the fewest actions, plus an allowance for trying each new thing once.
 
 `language` defines the rules, `kinds` draws them and `interpreter` plays them. `generator` makes the levels, with
-`solver` and `goals`. `picture` draws a `level` and its `dead_ends`, and `words` describes the game.
+`solver` and `goals`. `picture` draws a `level`, `dead_ends` says how far a board is from a win,
+and `words` describes the game.
 """

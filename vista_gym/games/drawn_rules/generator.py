@@ -5,6 +5,7 @@ All work is bounded by counts, and every choice comes from the seed.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -63,14 +64,36 @@ LAYOUTS_A_LEVEL = 60
 """It also gives up after this many layouts. The seed then draws its rules again."""
 
 
+class _Design(NamedTuple):
+    """All of a seed's game. Other seeds can lay its lessons out anew."""
+
+    lessons: list[Lesson]
+    levels: list[Level]
+
+
 def levels(seed: int) -> list[Level]:
     """A seed's levels. If its rules give none, all but their kinds and the look is drawn again."""
+    return _design(seed).levels
+
+
+def layouts(rules: int, seed: int, last: int | None) -> Iterator[Level]:
+    """The first levels of the seed `rules`, each in a layout that `seed` draws, whatever the other levels have."""
+    for number, (plan, lesson, model) in enumerate(zip(PLANS[:last], *_kept_design(rules), strict=False)):
+        rngs = (StableRandom(f"layouts:{rules:x}:{number}:{attempt}", seed) for attempt in count())
+        problem = next(filter(None, (_make_problem(rng, model.rule_set, plan, lesson) for rng in rngs)))
+        yield Level(model.rule_set, model.style, problem, model.allowance)
+
+
+def _design(seed: int) -> _Design:
     kinds, style = draw_kinds(seed), draw_style(StableRandom("rules:style", seed))
     attempts = (_try_levels(StableRandom(f"rules:{attempt}", seed), kinds, style) for attempt in count())
     return next(filter(None, attempts))
 
 
-def _try_levels(rng: StableRandom, kinds: Sequence[str], style: Style) -> list[Level] | None:
+_kept_design = lru_cache(maxsize=16)(_design)
+
+
+def _try_levels(rng: StableRandom, kinds: Sequence[str], style: Style) -> _Design | None:
     rule_set = draw_rule_set(rng, kinds)
     if (lessons := draw_lessons(rng, rule_set.rules, [plan.sorts for plan in PLANS])) is None:
         return None
@@ -79,7 +102,7 @@ def _try_levels(rng: StableRandom, kinds: Sequence[str], style: Style) -> list[L
         if (problem := _make_problem(rng, rule_set, plan, lesson)) is None:
             return None
         made.append(Level(rule_set, style, problem, lesson.allowance))
-    return made
+    return _Design(lessons, made)
 
 
 def _make_problem(rng: StableRandom, rule_set: RuleSet, plan: LevelPlan, lesson: Lesson) -> Problem | None:

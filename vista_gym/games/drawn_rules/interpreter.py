@@ -69,6 +69,12 @@ class Interpreter:
                 return bytes(cells)
         return _Step(self, board, origin, direction, frames).play(rule, met)
 
+    def can_hold(self, rule: Rule) -> bool:
+        """Whether a rule has an exception that might hold on this terrain, among these pieces."""
+        if rule.unless is None or rule.minds_shade:
+            return bool(rule.unless and self.terrain.shade)
+        return rule.unless.kind == "heading" or any(other.piece == rule.unless.value for other in self.rules)
+
     def is_held(self, rule: Rule, board: Board | bytearray, cell: int, walker: int) -> bool:
         """Whether an exception that does not depend on the step's direction holds for the piece at `cell`."""
         if (unless := rule.unless) is None or unless.kind == "heading":

@@ -1,20 +1,24 @@
 """One level as the engine plays it: actions become moves, and moves become frames."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
 
 from vista_gym.games.drawing import Grid
-from vista_gym.games.drawn_rules.dead_ends import DeadEnds
+from vista_gym.games.drawn_rules.dead_ends import DeadEnds, Distances
 from vista_gym.games.drawn_rules.goals import Goal
 from vista_gym.games.drawn_rules.interpreter import Frame, Interpreter
 from vista_gym.games.drawn_rules.language import DIRECTIONS, Board, Controls, Rule, RuleSet
-from vista_gym.games.drawn_rules.picture import Picture, Style
+from vista_gym.games.drawn_rules.picture import Picture, Stamp, Style
 from vista_gym.games.drawn_rules.solver import Move, play, successors_in
 from vista_gym.games.rules import ARROWS, CLICK, Action, Puzzle
 
 ACTIONS: dict[Controls, tuple[int, ...]] = {"walk": tuple(ARROWS), "select": (*ARROWS, CLICK), "click": (CLICK,)}
 KEYS = dict(zip(ARROWS, DIRECTIONS, strict=True))
+_STEPS = {key: Move(way) for key, way in KEYS.items()}
 
 
 class Problem(NamedTuple):
@@ -44,16 +48,51 @@ class Level(Puzzle[Frame]):
         return Picture(self.style, self.problem.game, self.problem.start, self.problem.goal)
 
     def act(self, state: Frame, action: Action) -> list[Frame]:
-        key, x, y = action
-        move = Move(click=self.picture.cell_under(x, y)) if key == CLICK else Move(KEYS[key])
         frames: list[Frame] = []
-        result = Frame(play(self.problem.game, state.board, move, frames))
-        if frames[-1:] != [result]:
-            frames.append(result)
-        return [*frames, result._replace(won=True)] if self.won(result) else frames
+        play(self.problem.game, state.board, self._move_of(action), frames)
+        result = self.result(state, action)
+        frames = [frame._replace(stuck=True) for frame in frames] if state.stuck else frames
+        if frames[-1:] == [Frame(result.board, stuck=state.stuck)]:
+            frames.pop()
+        return [*frames, result._replace(won=False), result] if result.won else [*frames, result]
+
+    def result(self, state: Frame, action: Sequence[int]) -> Frame:
+        """The last frame of `act`, without the work of the animation."""
+        board = play(self.problem.game, state.board, self._move_of(action))
+        if self.problem.goal.is_met(board):
+            return Frame(board, won=True)
+        return Frame(board, stuck=True) if state.stuck or self.is_dead_end(board) else Frame(board)
+
+    def is_dead_end(self, board: Board) -> bool:
+        """Whether the board is shown as a dead end."""
+        return False
 
     def draw(self, state: Frame) -> Grid:
-        return self.picture.draw(state)
+        return self.picture.draw(state, self.stamps(state))
+
+    def backdrop(self, state: Frame) -> Grid:
+        return self.picture.backdrop(state)
+
+    def stamps(self, state: Frame) -> list[Stamp]:
+        return self.picture.stamps(state)
+
+    def distance(self, state: Frame) -> int | None:
+        return self.distances.get(state.board)
+
+    @cached_property
+    def distances(self) -> Distances:
+        game, start, goal, moves, *_ = self.problem
+        solution = accumulate(moves, partial(play, game), initial=start)
+        return Distances(solution, successors_in(game, self.rule_set.controls), goal)
+
+    def precompute(self) -> None:
+        super().precompute()
+        self.backdrop(self.start)
+
+    def with_signals(self) -> SignalledLevel:
+        level = SignalledLevel.__new__(SignalledLevel)
+        vars(level).update(vars(self))
+        return level
 
     def won(self, state: Frame) -> bool:
         return self.problem.goal.is_met(state.board)
@@ -63,24 +102,19 @@ class Level(Puzzle[Frame]):
             return (CLICK, *self.picture.centre(move.click))
         return next(key for key, way in KEYS.items() if way == move.direction), 0, 0
 
+    def _move_of(self, action: Sequence[int]) -> Move:
+        return Move(click=self.picture.cell_under(*action[1:])) if action[0] == CLICK else _STEPS[action[0]]
+
 
 class SignalledLevel(Level):
     """A level as gen-rules-v1 shows it: with the exceptions that hold at present, and with its dead ends."""
 
+    def is_dead_end(self, board: Board) -> bool:
+        return self.distances.get(board) is None and (self.distances.is_whole or board in self._dead_ends)
+
+    def stamps(self, state: Frame) -> list[Stamp]:
+        return self.picture.stamps(state) + self.picture.clamps(state.board)
+
     @cached_property
-    def dead_ends(self) -> DeadEnds:
-        game, start, goal, moves, *_ = self.problem
-        solution = accumulate(moves, partial(play, game), initial=start)
-        return DeadEnds(successors_in(game, self.rule_set.controls), goal, solution)
-
-    def act(self, state: Frame, action: Action) -> list[Frame]:
-        *frames, last = super().act(state, action)
-        frames = [frame._replace(stuck=True) for frame in frames] if state.stuck else frames
-        return [*frames, last._replace(stuck=state.stuck or last.board in self.dead_ends)]
-
-    def draw(self, state: Frame) -> Grid:
-        grid = self.picture.draw(state)
-        if state.stuck:
-            self.picture.draw_dead_end(grid)
-        self.picture.draw_exceptions(grid, state.board)
-        return grid
+    def _dead_ends(self) -> DeadEnds:
+        return DeadEnds(self.problem.game, self.rule_set.controls, self.problem.goal, self.distances)

@@ -36,7 +36,7 @@ from vista_renderers import (
     to_png,
 )
 from vista_renderers.grid import Grid, as_grid
-from vista_renderers.materials import PERIOD, TILE
+from vista_renderers.materials import PERIOD
 from vista_renderers.three_d.camera import LEVELS
 from vista_renderers.three_d.relief import TableView
 from vista_renderers.three_d.tables import SHADED, Tables
@@ -103,7 +103,13 @@ class ViewPainter:
         base = self._base
         if isinstance(base, Skin):
             tiles = blobs.deflate(base.tiles.tobytes())
-            return {"kind": "skin", "colors": base.palette.tolist(), "tiles": tiles, "tile": TILE, "period": PERIOD}
+            return {
+                "kind": "skin",
+                "colors": base.palette.tolist(),
+                "tiles": tiles,
+                "tile": base.scale,
+                "period": PERIOD,
+            }
         if isinstance(base, Image2D):
             lines = base.gridlines and base.scale > 1
             return {"kind": "flat", "colors": PALETTE.tolist(), "scale": base.scale, "lines": lines}

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import cycle, islice
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorEnv
 
+from vista_gym.arc.env import MAX_SEEDS, ArcEnv
 from vista_gym.arc.vector.env import BlockVectorEnv, OneWorkerVectorEnv
+from vista_gym.arc.vector.rules import RulesVectorEnv
 from vista_gym.names import whole_number
 from vista_gym.suites.arc3.suite import MULTI_GAME
 from vista_gym.suites.record import Game
-from vista_gym.suites.registration import GameNames, resolve_arc_games
+from vista_gym.suites.registration import GameNames, arc_arguments, resolve_arc_games
+from vista_renderers import Draw
+from vista_renderers.composite import is_scheduled
 
 type Env = gym.Env[Any, Any]
 type Wrappers = Sequence[Callable[[Env], Env]]
@@ -42,7 +47,26 @@ def make_arc_envs(num_envs: int, game: GameNames | None = None, **arguments: Any
             f"num_envs={num_envs} would leave some of the {len(games)} games unplayed. Make at least {len(games)} "
             f"envs, or let each draw a game at every reset: gym.make_vec({MULTI_GAME!r}, {num_envs}, games=...)."
         )
+    if len(games) == 1 and (batch := _batched(games[0], num_envs, vector_args)):
+        return batch
     return _vectorize(list(islice(cycle(games), num_envs)), **vector_args)
+
+
+def _batched(game: Game, num_envs: int, vector_args: Mapping[str, Any]) -> RulesVectorEnv | None:
+    """The batched env of gen-rules with `game_seeds`, unless the arguments ask for what only separate envs have."""
+    arguments = arc_arguments(game)
+    limit = arguments.pop("max_episode_steps")
+    if arguments["game"] != "gen-rules" or arguments.get("game_seeds") is None or arguments.get("render_mode"):
+        return None
+    if vector_args.get("wrappers") or vector_args.get("frames") or arguments.get("engine", "fast") != "fast":
+        return None
+    arguments.pop("disable_env_checker", None)
+    env = ArcEnv(**arguments)
+    views = env.renderer.parts if isinstance(env.renderer, Draw) else (env.renderer,)
+    if env.observation_space.dtype != np.uint8 or any(map(is_scheduled, views)):
+        return None
+    options = {name: vector_args[name] for name in ("copy", "autoreset_mode") if name in vector_args}
+    return RulesVectorEnv(env, num_envs, limit, **options)
 
 
 def make_multi_game_envs(num_envs: int, **arguments: Any) -> VectorEnv[Any, Any, Any]:
@@ -54,6 +78,8 @@ def make_multi_game_envs(num_envs: int, **arguments: Any) -> VectorEnv[Any, Any,
 def _split(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The vector env's arguments, and each env's."""
     env_args = {"max_episode_steps": -1, **arguments}  # Gymnasium passes the spec's limit, if it has one.
+    if isinstance(seeds := env_args.get("game_seeds"), Iterator):  # Every env needs them all.
+        env_args["game_seeds"] = list(islice(seeds, MAX_SEEDS + 1))
     vector_args = {name: env_args.pop(name) for name in VECTOR_ARGS if name in env_args}
     return {**vector_args.pop("vector_kwargs", {}), **vector_args}, env_args
 

@@ -30,7 +30,7 @@ class SolverAgent(ToolAgent):
     def play(self, env: gym.Env[Any, Any], context: Context) -> None:
         harness = self.open_harness(env, context)
         controls: Any = harness.controls
-        levels = games.solve(_built_in_game(env), context.info["seed"])
+        levels = games.solve(_built_in_game(env), context.info["seed"], rules=context.info.get("rules"))
         harness.episode.closing_request = None  # It keeps no notes.
         harness.observe()
         done = context.info["levels_completed"]

@@ -31,7 +31,10 @@ def _registrations(game: str) -> list[EnvSpec]:
 
 
 def _true_rules(game: str, turns: Sequence[Any]) -> str | None:
-    return games.describe("rules", turns[0].info["seed"]).replace("\n", "\n\n") if game == RULES else None
+    info = turns[0].info
+    return (
+        games.describe("rules", info["seed"], rules=info.get("rules")).replace("\n", "\n\n") if game == RULES else None
+    )
 
 
 SUITE = Suite(

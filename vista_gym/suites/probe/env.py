@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import islice, product
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from vista_gym.suites.probe.item import COUNT, DIFFICULTIES, NO_ANSWER, Answer, 
 from vista_gym.suites.probe.questions import BOARDS, Slot
 from vista_gym.suites.probe.suite import BATCH, DEFAULT_QUESTIONS
 from vista_gym.task import Task
-from vista_gym.views import picture_of, view_for
+from vista_gym.views import drawn_view, picture_of, view_for
 from vista_renderers import make_renderer
 from vista_renderers.grid import SIDE, uniform
 
@@ -83,6 +84,7 @@ class ProbeEnv(gym.Env[Any, Any]):
         self._slots: list[Slot] = []
         self._verdicts: list[str] = []
         self._item: Item | None = None
+        self._view: dict[str, Any] = {}
         self.last_action: Answer | None = None
         """The latest answer, which a memory records whatever a wrapper has made of the actions."""
 
@@ -97,7 +99,7 @@ class ProbeEnv(gym.Env[Any, Any]):
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         self._slots = [Slot(self._boards, kind, difficulty, seed, number) for kind, difficulty, number in self._asked]
-        self._verdicts, self.last_action = [], None
+        self._verdicts, self.last_action, self._view = [], None, drawn_view(self.renderer, seed)
         observation, info = self._ask_next()
         return observation, info | {"question_list": tuple((slot.name, slot.kind) for slot in self._slots)}
 
@@ -139,6 +141,7 @@ class ProbeEnv(gym.Env[Any, Any]):
             "unreadable": tally["unreadable"],
             "view_turn": answered,
             "frames": tuple(frame.copy() for frame in item.frames) if item else (uniform(0).copy(),),
+            **deepcopy(self._view),
         }
 
 

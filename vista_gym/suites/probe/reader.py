@@ -61,7 +61,7 @@ class ReaderAgent(BaseAgent):
 def _play_rules(env: gym.Env[Any, Any], context: Context) -> None:
     """Play until the game ends, or until one level has taken a whole budget of actions."""
     memory, observation, info, done = find_memory(env), context.observation, context.info, False
-    levels: Any = games.generate("rules", info["seed"], games.VERSION)
+    levels: Any = games.generate("rules", info["seed"], rules=info.get("rules"))
     while not done and (taken := info["level_actions"][info["levels_completed"]]) < levels[0].budget:
         grid = read_grid(memory.renderer_at(-1), observation)
         action = rules_reader.choose_action(levels[info["levels_completed"]], grid, taken)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vista_gym import games
-from vista_gym.games.drawing import draw_bar
+from vista_gym.games.drawing import bars
 from vista_gym.games.drawn_rules.generator import PLANS
 from vista_gym.games.drawn_rules.interpreter import Frame
 from vista_gym.games.drawn_rules.language import CELLS, DIRECTIONS, EMPTY, GATE, IDLE_WALKER, WALKER, Board
@@ -42,7 +42,7 @@ class Position(NamedTuple):
 
     def draw(self) -> Grid:
         grid = self.level.draw(Frame(self.board))
-        draw_bar(grid, self.level.budget - self.actions, self.level.budget)
+        grid[-1] = bars(self.level.budget)[self.level.budget - self.actions]
         return grid.astype(np.uint8)
 
     def tile(self, cell: int) -> Square:
@@ -133,6 +133,6 @@ def _steps(
             cells = [cell for cell in range(CELLS) if board[cell] != before.board[cell]]
             old, new = ([side[cell] for cell in cells] for side in (before.board, board))
             if is_wanted(old) and not (
-                GATE in old + new or level.problem.goal.is_met(board) or board in level.dead_ends
+                GATE in old + new or level.problem.goal.is_met(board) or level.is_dead_end(board)
             ):
                 yield before, Position(level, board, before.actions + 1), cells

@@ -10,7 +10,7 @@ from vista_gym.games.drawing import BLACK, BRIGHT, CHARCOAL, MAROON, WHITE
 from vista_gym.games.drawn_rules.interpreter import Frame
 from vista_gym.games.drawn_rules.language import CELLS, EMPTY, GATE, IDLE_WALKER, WALKER, Board, floor_cells
 from vista_gym.games.drawn_rules.level import Level
-from vista_gym.games.drawn_rules.picture import PITCH
+from vista_gym.games.drawn_rules.picture import PITCH, Stamp
 from vista_gym.games.drawn_rules.solver import Search, successors_in
 from vista_gym.games.rules import Action, StableRandom
 from vista_gym.suites.probe.item import COUNT, MAX_COUNT, POINT, Answer
@@ -66,13 +66,12 @@ def _read_board(level: Level, grid: Grid) -> Board:
     walkers = [code for code in (WALKER, IDLE_WALKER) if code in start]
     others = [EMPTY, *[GATE] * bool(game.terrain.gates), *(rule.piece for rule in game.rules)]
 
-    def errors(board: Board | bytearray) -> NDArray[np.int64]:
-        return np.asarray(np.square(PALETTE[level.picture.draw(Frame(bytes(board)))] - seen).sum(axis=2))
+    def errors(frame: Frame, stamps: list[Stamp]) -> NDArray[np.int64]:
+        return np.asarray(np.square(PALETTE[level.picture.draw(frame, stamps)] - seen).sum(axis=2))
 
     def misfits(code: int) -> NDArray[np.int64]:
-        board = bytearray(code if cell in floor else start[cell] for cell in range(len(start)))
-        board[0] = walkers[-1]  # Off the floor. It gives the selected walker its white centre.
-        return np.asarray(_windows(errors(board))[y, x].sum(axis=(1, 2)))
+        stamps = [each for cell in floor for each in level.picture.stamps_on(cell, code, len(walkers) > 1)]
+        return np.asarray(_windows(errors(level.start, stamps))[y, x].sum(axis=(1, 2)))
 
     table, board = np.array([misfits(code) for code in others]), bytearray(start)
     for cell, best in zip(floor, table.argmin(axis=0), strict=True):
@@ -80,8 +79,8 @@ def _read_board(level: Level, grid: Grid) -> Board:
     for walker in walkers:
         places = np.argsort(misfits(walker) - table.min(axis=0), kind="stable")
         board[next(floor[place] for place in places if board[floor[place]] != WALKER)] = walker
-    counts = (bytes(board[:CELLS]) + bytes([count]) for count in range(game.period or 1))
-    return min(counts, key=lambda board: errors(board).sum())
+    counts = (Frame(bytes(board[:CELLS]) + bytes([count])) for count in range(game.period or 1))
+    return min(counts, key=lambda frame: errors(frame, level.picture.stamps(frame)).sum()).board
 
 
 def _windows[T: np.generic](cells: NDArray[T]) -> NDArray[T]:

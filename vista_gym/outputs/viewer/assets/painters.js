@@ -105,7 +105,7 @@ async function skinPainter({ colors, tiles, tile, period }, { inflate }) {
         for (let y = 0; y < tile; y++) {
           const across = y === 0 ? top : y === tile - 1 ? bottom : 0;
           for (let x = 0; x < tile; x++) {
-            const edge = (x === 0 ? left : x === tile - 1 ? right : 0) || across;
+            const edge = tile < 3 ? 0 : (x === 0 ? left : x === tile - 1 ? right : 0) || across;
             pixels[(row * tile + y) * size + column * tile + x] = shades[tones[from++] + edge];
           }
         }

@@ -31,6 +31,14 @@ def gl():
         pytest.skip(f"needs OpenGL: {error}")
 
 
+@pytest.fixture(scope="module")
+def level_cache(tmp_path_factory):
+    """Keeps the levels of `game_seeds` out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return forbid_skip((yield))

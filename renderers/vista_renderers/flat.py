@@ -117,17 +117,18 @@ class Image2D(CellCoordinates):
 
     def _draw(self, grid: Grid, strips: NDArray[np.uint8]) -> Picture:
         # A row of cells has only two kinds of pixel row, its top one and the rest: build those, then copy them.
-        rows = strips.take(as_grid(grid), axis=1).reshape(2 * SIDE, -1, *strips.shape[3:])
+        pairs = np.ascontiguousarray(as_grid(grid)).view("<u2")
+        rows = strips.take((pairs | pairs >> 4) & 0xFF, axis=1).reshape(2 * SIDE, -1, *strips.shape[3:])
         return rows.take(self._row_order, axis=0)
 
     @cached_property
     def _tones(self) -> NDArray[np.uint8]:
-        """For each colour, a cell's top row of pixels and any other row, in `_TONE_COLORS`: (2, colour, pixel)."""
+        """Two cells' top row of pixels and any other row, in `_TONE_COLORS`: (2, 16 * right + left colour, pixel)."""
         tones = np.tile(np.arange(COLORS, dtype=np.uint8)[:, None], (2, 1, self.scale))
         if self.gridlines and self.scale > 1:
             tones[0] += COLORS
             tones[1, :, 0] += COLORS
-        return tones
+        return np.concatenate([np.tile(tones, (1, COLORS, 1)), tones.repeat(COLORS, axis=1)], axis=2)
 
     @cached_property
     def _plain(self) -> NDArray[np.uint8]:

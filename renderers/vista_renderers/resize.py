@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
 from vista_renderers.base import is_cellwise, picture_space
 from vista_renderers.composite import Wrapper, require_pictures
@@ -74,9 +75,11 @@ class Resize(Wrapper):
     def _wrap(self, observation: Picture, grid: Grid) -> Picture:
         if not self._shrinks:
             return _nearest(observation, self._size)
-        from PIL import Image
-
-        return np.array(Image.fromarray(observation).resize(self._size, Image.Resampling.BOX))
+        across, down = self._windows
+        rows = observation.take(down, axis=0).sum(axis=0, dtype=np.min_scalar_type(255 * len(down)))
+        count = len(across) * len(down)
+        sums = rows.swapaxes(0, 1).take(across, axis=0).sum(axis=0, dtype=np.uint32)
+        return np.ascontiguousarray(((sums + count // 2) // count).swapaxes(0, 1), np.uint8)
 
     def _unwrap(self, observation: Picture) -> Picture:
         return _nearest(as_picture(observation, *self._size), self._old_size)
@@ -92,6 +95,16 @@ class Resize(Wrapper):
             return self.size[0], self.size[1]
         width, height = (max(round(side * self.size / max(self._old_size)), 1) for side in self._old_size)
         return width, height
+
+    @cached_property
+    def _windows(self) -> list[NDArray[np.intp]]:
+        """For x and for y, as (n, new pixel): the n old pixels around the middle of each new one."""
+        windows = []
+        for new, old in zip(self._size, self._old_size, strict=True):
+            count = -(-old // new)
+            starts = ((2 * np.arange(new) + 1) * old - (count - 1) * new) // (2 * new)
+            windows.append(starts.clip(0, old - count) + np.arange(count)[:, None])
+        return windows
 
     @cached_property
     def _shrinks(self) -> bool:

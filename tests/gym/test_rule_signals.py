@@ -10,7 +10,6 @@ import vista_gym
 from vista_gym.games import generate, solve
 from vista_gym.games.drawing import SILVER
 from vista_gym.games.drawn_rules import dead_ends
-from vista_gym.games.drawn_rules.level import SignalledLevel
 from vista_gym.games.drawn_rules.solver import Search, successors_in
 
 
@@ -34,7 +33,7 @@ def test_the_walls_are_striped_exactly_where_no_moves_win():
             for _, _, (*_, state) in (step for walk in range(4) for step in wander(level, walk, 12)):
                 search = Search(level.problem.game, level.rule_set.controls, state.board, 10**6, 999)
                 is_dead = search.solve(level.problem.goal) is None
-                assert (level.draw(state)[:8, :9] != level.picture.draw(state)[:8, :9]).any() == is_dead
+                assert (level.draw(state)[:8, :9] != level.draw(state._replace(stuck=False))[:8, :9]).any() == is_dead
                 verdicts.add(is_dead)
     assert verdicts == {True, False}
 
@@ -46,7 +45,7 @@ def test_earlier_searches_never_change_whether_a_position_shows_as_a_dead_end(mo
         boards = [frames[-1].board for walk in range(6) for *_, frames in wander(level, walk)]
 
         def fresh(level=level):
-            return SignalledLevel(level.rule_set, level.style, level.problem, 0).dead_ends
+            return dead_ends.DeadEnds(level.problem.game, level.rule_set.controls, level.problem.goal, level.distances)
 
         used = fresh()
         for board in reversed(boards):

@@ -1,4 +1,4 @@
-"""Our speed beside arc-agi's, on the same actions in the same run. docs/performance.md has the method."""
+"""Our speed beside arc-agi's and Procgen's, in the same run. docs/performance.md has the method."""
 
 import os
 import platform
@@ -10,6 +10,7 @@ import numpy as np
 
 from vista_gym.arc.catalog import FIXED_RULE_GAMES, PUBLIC_GAMES
 from vista_gym.arc.files import games_on_disk
+from vista_gym.bench import batch
 from vista_gym.bench.branches import time_branches
 from vista_gym.bench.long_runs import measure_pong, time_harness
 from vista_gym.bench.measuring import Unavailable, random_play, read_trace, usable_cores
@@ -20,7 +21,7 @@ from vista_gym.names import unknown
 from vista_gym.suites.registration import arc_arguments, resolve_arc_games
 from vista_renderers import make_renderer
 
-PARTS = ("vectors", "branches", "steps", "harness", "memory")
+PARTS = ("batch", "vectors", "branches", "steps", "harness", "memory")
 RENDERERS = ("grid", "image", "3d")
 RANDOM_STEPS = 300
 
@@ -70,6 +71,7 @@ def bench(
     }
 
     parts: dict[str, Callable[[str], Figures]] = {
+        "batch": lambda name: batch.time_batch(batch.RULES[name]),
         "vectors": lambda game: time_vectors(game, envs, workers, repeats),
         "branches": lambda game: time_branches(game, plays[game], repeats),
         "steps": lambda game: time_steps(game, plays[game], renderers, repeats),
@@ -80,7 +82,7 @@ def bench(
     skipped = {}
     for part in (part for part in PARTS if part in only):
         try:
-            for name in [""] if part in ("harness", "memory") else names:
+            for name in {"batch": [*batch.RULES], "harness": [""], "memory": [""]}.get(part, names):
                 progress(f"Timing {part}: {name}" if name else f"Measuring the {part}")
                 figures = parts[part](name)
                 measured.setdefault(part, {})[name] = figures

@@ -53,13 +53,13 @@ class Benchmark:
 
 
 def _summary(by_game: Mapping[str, Figure]) -> list[str]:
-    """One measure over the games: the geometric mean of multiples, the mean of sizes, and otherwise the median."""
+    """One measure over the games: the geometric mean of speeds, the mean of sizes, and otherwise the median."""
     figures, values = list(by_game.values()), [figure.value for figure in by_game.values()]
     measure, unit = figures[0].measure, figures[0].unit
     if unit == "bytes":
         return [measure, _text(fmean(values, [figure.count for figure in figures]), unit), ""]
-    result, worst = (geometric_mean(values), min(values)) if unit == "x" else (median(values), max(values))
-    slowest = list(by_game)[values.index(worst)]
+    result, worst = (geometric_mean(values), min(values)) if unit in ("x", "steps/s") else (median(values), max(values))
+    slowest = list(by_game)[values.index(worst)] if len(by_game) == 1 or len(set(values)) > 1 else ""
     return [measure, _text(result, unit), slowest and f"{_text(worst, unit)}, {slowest}"]
 
 

@@ -9,7 +9,7 @@ import typer
 def command(
     games: Annotated[list[str] | None, typer.Argument(help="By default, the public games on disk.")] = None,
     only: Annotated[
-        list[str] | None, typer.Option(help="vectors, branches, steps, harness or memory. May be repeated.")
+        list[str] | None, typer.Option(help="batch, vectors, branches, steps, harness or memory. May be repeated.")
     ] = None,
     renderer: Annotated[list[str] | None, typer.Option(help="May be repeated; else grid, image and 3d.")] = None,
     traces: Annotated[Path | None, typer.Option(help="Play each GAME.json in this folder, not random actions.")] = None,
@@ -20,7 +20,7 @@ def command(
     turns: Annotated[int, typer.Option(help="The length of the harness's run.")] = 2000,
     by_game: Annotated[bool, typer.Option("--by-game", help="Also print each game's figures.")] = False,
 ) -> None:
-    """Time the environments beside arc-agi, and print a Markdown table."""
+    """Time the environments beside arc-agi and Procgen, and print a Markdown table."""
     from vista_gym.bench import PARTS, RENDERERS, bench
 
     result = bench(

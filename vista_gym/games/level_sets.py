@@ -30,7 +30,7 @@ from vista_gym.games.drawn_rules.level import Level
 from vista_gym.games.rules import Puzzle
 from vista_gym.names import unknown, whole_number
 
-LEVELS_IN_MEMORY = 8192
+LEVELS_IN_MEMORY = 4096
 FEWEST_FOR_WORKERS = 32
 """Fewer seeds than this are generated in the process that asks."""
 COMMIT_SECONDS = 0.5

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from vista_agents.storage.secrets import blank
+
+_WORDLESS_ACTION = re.compile(rb"\[(?:(?:\[[-\w.,]*\]|[-\w.]+),){3}")
+"""The start of a record whose actions and call are numbers, flat lists of numbers or null, as nearly all are."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,10 @@ def without_secrets(record: bytes, frames: Frames) -> tuple[bytes, Frames]:
 
     The env may have echoed such a secret, so the turn's `info` and text frames are then blanked too.
     """
+    if _WORDLESS_ACTION.match(record):
+        return record, frames
     fields = json.loads(record)
-    given = fields[:3]
-    if b'"' not in to_json(given) or to_json(blank(given)) == to_json(given):
+    if to_json(blank(fields[:3])) == to_json(fields[:3]):
         return record, frames
     return to_json(blank(fields)), blank(frames) if isinstance(frames, list) else frames
 

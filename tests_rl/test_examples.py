@@ -5,8 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import minari
-import numpy as np
+from stable_baselines3 import PPO
 
 import vista_gym
 
@@ -17,28 +18,21 @@ def run_example(name, *arguments):
     subprocess.run([sys.executable, EXAMPLES / name, *map(str, arguments)], check=True)
 
 
-def reported(folder, column):
-    """A column of the report's runs: the policy's, and the random agent's."""
-    with (folder / "results.csv").open(encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file))
-    return ([float(row[column]) for row in rows if row["agent"] == name] for name in ("policy", "random"))
+def test_ppo_learns_from_pixels_and_is_tested_on_layouts_and_skins_that_it_never_saw(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    run_example("train_ppo.py", "--out", tmp_path, "--steps", 100_000, "--skins", 1, "--seeds", 1, "--layouts", 20)
+    (section,) = vista_gym.report(tmp_path / "test").sections
+    trained, on_new_skins, random, _ = section.summaries
+    assert section.compare(random, trained).difference.interval[0] > 0
+    assert section.compare(trained, on_new_skins).difference.value < 0
+    with (tmp_path / "test" / "results.csv").open(encoding="utf-8-sig") as file:
+        assert min(int(row["game_seed"]) for row in csv.DictReader(file)) >= 3000
 
 
-def test_ppo_learns_and_is_reported_beside_random(tmp_path):
-    run_example("train_ppo.py", "--out", tmp_path, "--steps", 8_000, "--repeats", 5)
-    ppo, random = reported(tmp_path, "score")
-    assert len(ppo) == len(random) == 5
-    assert np.mean(ppo) > 2 * np.mean(random)
-    assert "random" in (tmp_path / "report.html").read_text("utf-8")
-    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_ppo_on_many_seeds_is_reported_beside_random_on_seeds_that_it_never_saw(tmp_path):
-    sizes = "--steps", 12_000, "--train-seeds", 200, "--repeats", 10
-    run_example("train_ppo.py", "--out", tmp_path, "--game", "gen-recall", *sizes)
-    assert [sorted(seeds) for seeds in reported(tmp_path, "seed")] == [list(range(400, 420, 2))] * 2
-    ppo, random = reported(tmp_path, "score")
-    assert np.mean(ppo) > np.mean(random)
+def test_stable_baselines3_trains_on_flat_actions():
+    env = gym.make("vista/gen-slide-v0", renderer="image1x", reward="progress", max_episode_steps=16)
+    model = PPO("CnnPolicy", vista_gym.FlatActions(env), n_steps=64, n_epochs=1, seed=0).learn(64)
+    assert [episode["l"] for episode in model.ep_info_buffer] == [16] * 4
 
 
 def test_the_minari_example_exports_its_three_runs(tmp_path, monkeypatch):

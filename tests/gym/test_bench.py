@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.arc_games import write_game
 from vista_gym.arc.official import OfficialGame
-from vista_gym.bench import bench, branches, long_runs, measuring, vectors
+from vista_gym.bench import batch, bench, branches, long_runs, measuring, vectors
 from vista_gym.bench.results import Benchmark, Figure
 
 needs_two_cores = pytest.mark.skipif(measuring.usable_cores() < 2, reason="needs two cores")
@@ -140,3 +140,15 @@ def test_bad_arguments_are_refused_before_any_timing(walk, tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             bench(**arguments, progress=pytest.fail)
+
+
+@pytest.mark.usefixtures("level_cache")
+def test_the_batch_is_timed_alone_and_as_a_multiple_of_procgen(monkeypatch):
+    small = {"RULES": {"a": 9}, "GAME_SEEDS": [0], "STEPS": 2, "CASES": {"few": (512, "v0", "grid")}}
+    for name, value in {**small, "find_spec": lambda name: None}.items():
+        monkeypatch.setattr(batch, name, value)
+    assert list(bench(["gen-flip"], only=["batch"]).figures["batch"]["a"]) == ["few"]
+    monkeypatch.setattr(batch, "find_spec", lambda name: True)
+    monkeypatch.setattr(batch, "_procgen_rate", lambda: 4.0)
+    ours, theirs, multiple = bench(["gen-flip"], only=["batch"]).figures["batch"]["a"].values()
+    assert (theirs.value, multiple.value) == (4, ours.value / 4)

@@ -47,24 +47,27 @@ def drawn_view(renderer: Renderer, seed: int) -> dict[str, Any]:
     return {"view": renderer.spec_for(seed)} if isinstance(renderer, Draw) else {}
 
 
-def undamaged(spec: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A stored view without its graded layers, at any depth. A skin stands in for the default picture."""
-    if spec.get("name") in NO_DAMAGE:
-        return undamaged(spec.get("renderer") or renderer_spec("image"))
-    return {name: _undamaged_part(value) for name, value in spec.items()}
+def undamaged(spec: Any, *, only_harmless: bool = False) -> Any:
+    """A stored view without its graded layers, or those that change nothing. A skin stands in for `image`."""
+    if isinstance(spec, list):
+        return [undamaged(part, only_harmless=only_harmless) for part in spec]
+    if not isinstance(spec, Mapping):
+        return spec
+    harmless = NO_DAMAGE.get(spec.get("name", ""))
+    if harmless is None or (only_harmless and not harmless.items() <= spec.items()):
+        return {name: undamaged(value, only_harmless=only_harmless) for name, value in spec.items()}
+    inner = spec.get("renderer") or renderer_spec("image") | {"scale": spec.get("scale", Image2D.scale)}
+    return undamaged(inner, only_harmless=only_harmless)
 
 
-def _undamaged_part(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_undamaged_part, value))
-    return undamaged(value) if isinstance(value, Mapping) else value
-
-
-def is_undamaged(spec: Mapping[str, Any]) -> bool:
-    """Whether a stored view has no graded layer that changes anything."""
-    parts = (part for value in spec.values() for part in (value if isinstance(value, list) else [value]))
+def without_dose(spec: Any, path: Sequence[str]) -> Any:
+    """A stored view in which the setting at this path does no damage; `None` if it has no such value."""
+    key, *rest = path
+    if rest:
+        inner = without_dose(spec[key], rest) if isinstance(spec.get(key), Mapping) else None
+        return inner and undamaged({**spec, key: inner}, only_harmless=True)
     harmless = NO_DAMAGE.get(spec.get("name", ""), {})
-    return harmless.items() <= spec.items() and all(is_undamaged(part) for part in parts if isinstance(part, Mapping))
+    return undamaged({**spec, key: harmless[key]}, only_harmless=True) if key in harmless else None
 
 
 def is_dose(setting: str) -> bool:
@@ -72,24 +75,25 @@ def is_dose(setting: str) -> bool:
     return not setting.endswith((".seed", "_seed"))
 
 
-def reference_view(specs: Sequence[Mapping[str, Any]]) -> Mapping[str, Any] | None:
-    """The undamaged view that these are measured against.
+def reference_views(specs: Sequence[Mapping[str, Any]], setting: str) -> list[Mapping[str, Any]]:
+    """The views that these, which differ in one setting, may be measured against. The first is the best.
 
-    Where they vary a setting of the plain view itself, such as its scale, it is that view with its defaults, or `None`
-    if the view is not installed or has none.
+    That is the same view without this dose, and then the one with no damage at all. Where they vary a setting of the
+    plain view itself, such as its scale, it is that view with its defaults, if it is installed and has them.
     """
+    nearest = without_dose(specs[-1], setting.split(".")[1:])
     plain, *others = map(undamaged, specs)
-    if all(other == plain for other in others):
-        return plain
-    try:
-        return renderer_spec({"name": plain.get("name")})
-    except (ValueError, TypeError):
-        return None
+    if any(other != plain for other in others):
+        try:
+            plain = renderer_spec({"name": plain.get("name")})
+        except (ValueError, TypeError):
+            plain = None
+    return [view for view in (nearest, plain) if view]
 
 
-def is_reference(spec: Mapping[str, Any], reference: Mapping[str, Any] | None) -> bool:
-    """Whether a stored view shows just what this `reference_view` does."""
-    return is_undamaged(spec) and undamaged(spec) == reference
+def is_reference(spec: Mapping[str, Any], reference: Mapping[str, Any]) -> bool:
+    """Whether a stored view shows just what one of `reference_views` does."""
+    return bool(undamaged(spec, only_harmless=True) == reference)
 
 
 def drawn_size(observation: Any) -> tuple[int, int]:

@@ -41,7 +41,7 @@ class Network(nn.Module):
 
     def forward(self, pictures):
         # The first layer is an 8 by 8 convolution that red, green and blue share, and that ignores a contrast's sign.
-        patches = pictures.view(-1, 8, 8, 8, 8, 3).permute(0, 5, 1, 3, 2, 4).flatten(4) / 64
+        patches = pictures.view(len(pictures), 8, 8, 8, 8, 3).permute(0, 5, 1, 3, 2, 4).flatten(4) / 64
         contrasts = (patches @ (self.filters - self.filters.mean(0))).abs().sum(1)
         out = self.layers(contrasts.permute(0, 3, 1, 2))
         return torch.distributions.Categorical(logits=out[:, :4], validate_args=False), out[:, 4]
@@ -58,7 +58,7 @@ class Checkpoint(PolicyAgent):
 
         @torch.no_grad()
         def act(picture, info):
-            chances = network(torch.tensor(picture))[0].probs[0].numpy()
+            chances = network(torch.tensor(picture)[None])[0].probs[0].numpy()
             return 1 + np.random.choice(4, p=chances / chances.sum()), 0, 0  # A run seeds `np.random`.
 
         super().__init__(act, "ppo", {"checkpoint": path})

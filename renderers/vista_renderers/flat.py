@@ -117,7 +117,7 @@ class Image2D(CellCoordinates):
 
     def _draw(self, grid: Grid, strips: NDArray[np.uint8]) -> Picture:
         # A row of cells has only two kinds of pixel row, its top one and the rest: build those, then copy them.
-        pairs = np.ascontiguousarray(as_grid(grid)).view("<u2")
+        pairs: NDArray[np.uint16] = np.ascontiguousarray(as_grid(grid)).view("<u2")
         rows = strips.take((pairs | pairs >> 4) & 0xFF, axis=1).reshape(2 * SIDE, -1, *strips.shape[3:])
         return rows.take(self._row_order, axis=0)
 

@@ -157,3 +157,10 @@ def test_a_damaged_cache_is_named(tmp_path, monkeypatch):
     next(tmp_path.rglob("*.sqlite")).write_bytes(b"not a database" * 99)
     with pytest.raises(OSError, match="safe to delete"):
         gym.make(RULES, rules=6, game_seeds=[0], levels=[1, 1])
+
+
+def test_a_report_counts_the_games_that_were_played_and_not_the_seeds_that_chose_them(tmp_path):
+    game = {"name": "gen-rules", "game_seeds": [50, 51], "levels": [1, 1]}
+    vista_gym.sweep({"games": [game], "agents": ["solver"], "seeds": [0, 1, 2]}, tmp_path, jobs=1)
+    (summary,) = vista_gym.report(tmp_path).sections[0].summaries.values()
+    assert (summary.score.games, [row.game_seed for row in summary.rows]) == (2, [50, 50, 51])

@@ -114,7 +114,7 @@ def test_the_lit_scene_is_read_where_it_is_not_hidden(noise):
     ("spec", "message"),
     [
         ({"name": "degrade", "noise": -1}, "from 0 to 5000"),
-        ({"name": "degrade", "blur": float("inf")}, "from 0 to 128"),
+        ({"name": "degrade", "blur": float("inf")}, "from 0 to 512"),
         ({"name": "degrade", "jpeg": 0}, "from 1 to 100"),
         ({"name": "degrade", "contrast": 2}, "from 0 to 1,"),
         ({"name": "skin", "strength": 1.5}, "from 0 to 1,"),

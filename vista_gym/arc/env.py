@@ -20,7 +20,7 @@ from vista_gym.arc.local import LocalGame, Position
 from vista_gym.games.level_sets import LevelSet
 from vista_gym.names import unknown, whole_number
 from vista_gym.scoring import rhae
-from vista_gym.task import Task
+from vista_gym.task import Task, game_seed_of
 from vista_gym.views import drawn_view, picture_of, view_for
 from vista_renderers import Draw, make_renderer
 from vista_renderers.composite import is_scheduled
@@ -240,8 +240,7 @@ class ArcEnv(gym.Env[Any, Any]):
         """The game seed of an episode that is reset with this seed, and its view if views are drawn."""
         if seed is None:
             seed = int(generator.integers(2**31)) if self.game_seed is None or self.draws_views else 0
-        game_seed = self.game_seeds[seed % len(self.game_seeds)] if self.game_seeds else self.game_seed
-        return seed if game_seed is None else game_seed, drawn_view(self.renderer, seed).get("view")
+        return game_seed_of(vars(self), seed), drawn_view(self.renderer, seed).get("view")
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Play `(action, x, y)`.

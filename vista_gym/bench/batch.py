@@ -47,7 +47,7 @@ def time_batch(rules: int) -> Figures:
 
 
 def _our_rate(rules: int, count: int, version: str, view: Any) -> float:
-    game = {"rules": rules, "game_seeds": GAME_SEEDS, "levels": [1, 2], "terminate_on_game_over": True}
+    game: dict[str, Any] = {"rules": rules, "game_seeds": GAME_SEEDS, "levels": [1, 2], "terminate_on_game_over": True}
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Gymnasium's, about v0.
         envs = gym.make_vec(f"vista/gen-rules-{version}", count, renderer=view, reward="progress", **game)
     for seed in range(0, 1024, count):  # Each level is read, and each skin is made, once for a whole training.

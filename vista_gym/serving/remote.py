@@ -23,6 +23,7 @@ from vista_gym.arc.files import MAX_FILE_BYTES, games_folder, scan_games
 from vista_gym.memory.replay import each_turn
 from vista_gym.runs.envs import Env
 from vista_gym.serving.competition import FAILED, INVALID, Command, ListedGame, Observation, Refusal, Step
+from vista_gym.task import game_seed_of
 from vista_gym.views import view_for
 from vista_gym.wrappers.stack import renderer_of
 from vista_renderers import RawGrid, Renderer, make_renderer, views_of
@@ -72,7 +73,7 @@ def list_game(env: Env, seed: int, info: Mapping[str, Any] | None = None) -> Lis
     task = game.task
     if task.name in BUILT_IN_GAMES:
         baselines = tuple((info or env.reset(seed=seed)[1])["baseline_actions"])
-        seed = seed if game.game_seed is None else game.game_seed
+        seed = game_seed_of(vars(game), seed)
         return ListedGame(f"{task.name.replace('-', '_')}_{seed:05}-{task.version}", task.name, task.fps, (), baselines)
     game_id = f"{task.name}-{task.version}".removesuffix("-")
     return ListedGame(game_id, task.name.upper(), task.fps, _tags(game), task.baseline_actions)

@@ -10,6 +10,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike, NDArray
 
+from vista_gym.task import game_seed_of
+
 type EnvArgs = Mapping[str, Any]
 
 UNANSWERED = ("unreadable", "capped", "refused", "unasked")
@@ -139,4 +141,4 @@ class Suite:
         """The name under which a run of this task counts as a game."""
         if self.batches and env_args.get("batch") is not None:
             return f"{task} batch {env_args['batch']}"
-        return f"{task} seed {env_args.get('game_seed', seed)}" if task in self.seeded_games else task
+        return f"{task} seed {game_seed_of(env_args, seed)}" if task in self.seeded_games else task

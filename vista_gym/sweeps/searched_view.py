@@ -9,7 +9,7 @@ from typing import Any
 from vista_gym.names import whole_number
 from vista_gym.outputs.psychometric import doses_between
 from vista_gym.runs.identity import canonical
-from vista_gym.views import is_dose, is_reference, reference_view
+from vista_gym.views import is_dose, is_reference, reference_views
 from vista_renderers import renderer_spec
 
 GAMES = 40
@@ -48,12 +48,12 @@ class SearchedView:
         kept = [_at(end, self._path) for end in ends] if is_dose(self.setting) else []
         if kept != span or any(isinstance(end, bool) for end in kept):
             raise ValueError(f"{name} is no number whose size matters, so it cannot be searched.")
-        if (undamaged := reference_view(ends)) is None:
+        if not (references := reference_views(ends, self.setting)):
             raise ValueError(f"A search over {name} needs a default for each setting, to compare with that view.")
-        self.undamaged = undamaged
+        self.undamaged = references[0]
         self.is_whole = all(isinstance(end, int) for end in kept)
         doses = doses_between(*span, whole=self.is_whole)
-        self.values = [dose for dose in doses if not is_reference(self.at(dose), undamaged)]
+        self.values = [dose for dose in doses if not is_reference(self.at(dose), self.undamaged)]
 
     def at(self, value: float) -> dict[str, Any]:
         """The spec of the view with this value."""

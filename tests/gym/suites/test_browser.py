@@ -149,6 +149,21 @@ def test_a_page_works_from_another_thread_and_inside_an_event_loop(load):
     assert np.array_equal(pictures, np.broadcast_to([255, 0, 0], (2, 48, 64, 3)))
 
 
+def test_a_picture_that_the_browser_refuses_at_first_is_taken_again(load, monkeypatch):
+    from playwright.async_api import Error
+
+    page, refusals = load("<body style='background: #f00'>"), [Error("Unable to capture screenshot")]
+    send = page._session.send
+
+    async def refuse_once(*arguments):
+        if refusals:
+            raise refusals.pop()
+        return await send(*arguments)
+
+    monkeypatch.setattr(page._session, "send", refuse_once)
+    assert (page.picture()[0, 0].tolist(), refusals) == ([255, 0, 0], [])
+
+
 def browser_processes(chromium):
     async def ask():
         session = await chromium.browser.new_browser_cdp_session()

@@ -54,6 +54,20 @@ def test_a_search_of_150_questions_finds_the_readers_breaking_point(tmp_path, se
     )
 
 
+def test_noise_on_a_skin_is_measured_against_that_skin(tmp_path):
+    skin = {"name": "skin", "scale": 2, "seed": {"draw": [0, 9]}}
+    view = {
+        "name": "resize",
+        "size": 128,
+        "renderer": {"name": "degrade", "noise": {"search": [0, 900]}, "renderer": skin},
+    }
+    table = {"games": {"name": "probe", "questions": 40}, "agents": "reader", "renderers": view}
+    with (vista_gym.sweep(table, tmp_path, jobs=1).out / "results.csv").open(encoding="utf-8-sig") as file:
+        inner = [json.loads(row["settings"])["renderer"]["renderer"] for row in csv.DictReader(file)]
+    assert [spec for spec in inner if spec["name"] != "degrade"] == [skin | {"strength": 1.0}] * 2
+    assert [row["trials"] for row in points(tmp_path)] == ["40"]
+
+
 def test_the_choices_depend_on_no_worker_and_a_finished_search_plays_nothing_more(sweep):
     one, two = sweep(READER + NOISE, "one"), sweep(READER + NOISE, "two", jobs=3)
     assert chosen(one.out) == chosen(two.out)

@@ -24,7 +24,7 @@ from vista_gym.outputs.reports.figures import Section, Summary
 from vista_gym.outputs.video import frame_image
 from vista_gym.outputs.viewer.axes import Axis, tick
 from vista_gym.runs.folder import RunFolder
-from vista_gym.views import is_dose, is_reference, reference_view
+from vista_gym.views import is_dose, is_reference, reference_views
 from vista_renderers import renderer_spec
 
 MAX_CURVES = 12
@@ -210,10 +210,10 @@ def _measured_against_undamaged(line: Line, setting: str, section: Section) -> L
     def rest(each: Summary) -> Settings:
         return tuple(item for item in each.condition.settings if not item[0].startswith("renderer."))
 
-    reference, settings = reference_view([_view_of(summary) for _, summary in line.points]), rest(line.points[0][1])
-    undamaged = [
-        other for other in section.scored if rest(other) == settings and is_reference(_view_of(other), reference)
-    ]
+    alike = [other for other in section.scored if rest(other) == rest(line.points[0][1])]
+    references = reference_views([_view_of(summary) for _, summary in line.points], setting)
+    matches = ([other for other in alike if is_reference(_view_of(other), view)] for view in references)
+    undamaged = next(filter(None, matches), [])
     line = line._replace(undamaged=next(iter(undamaged), None))
     if not (line.chance and is_dose(setting)):
         return line

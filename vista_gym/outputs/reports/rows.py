@@ -18,7 +18,7 @@ from vista_gym.runs.finding import Entry
 from vista_gym.runs.folder import Manifest, RunFolder, record_files
 from vista_gym.suites.record import UNANSWERED, Question
 from vista_gym.suites.registry import find_suite
-from vista_gym.task import Task
+from vista_gym.task import Task, game_seed_of
 
 OUTCOMES = ("near_misses", *UNANSWERED)
 
@@ -93,9 +93,10 @@ class Row:
     @property
     def game_seed(self) -> int | None:
         """The seed that drew the game, where that was given apart or each seed is a game."""
-        given = self.entry.spec.settings.env_args.get("game_seed") if self.entry.spec else None
-        suite, game = self.entry.game
-        return self.entry.seed if given is None and game in find_suite(suite).seeded_games else given
+        arguments, (suite, game) = self.entry.spec.settings.env_args if self.entry.spec else {}, self.entry.game
+        if game in find_suite(suite).seeded_games and self.entry.seed is not None:
+            return game_seed_of(arguments, self.entry.seed)
+        return arguments.get("game_seed")
 
     @cached_property
     def key(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import io
 import json
@@ -57,7 +58,7 @@ class Page:
         options: dict[str, Any] = {"optimizeForSpeed": True}
         if region:
             options["clip"] = dict(zip(("x", "y", "width", "height"), region, strict=True), scale=1)
-        shot = self._run("taking a picture", self._session.send("Page.captureScreenshot", options))
+        shot = self._run("taking a picture", self._capture(options))
         with Image.open(io.BytesIO(base64.b64decode(shot["data"]))) as image:
             return np.array(image.convert("RGB"))
 
@@ -117,6 +118,18 @@ class Page:
             await route.fulfill(path=path, headers={"Access-Control-Allow-Origin": "*"})
         else:
             await route.fulfill(status=404)
+
+    async def _capture(self, options: dict[str, Any]) -> Any:
+        from playwright.async_api import Error
+
+        while True:
+            try:
+                return await self._session.send("Page.captureScreenshot", options)
+            except Error as error:
+                # A browser that has just started may have no frame yet. `Chromium.run` limits the wait.
+                if "Unable to capture screenshot" not in error.message:
+                    raise
+                await asyncio.sleep(0.1)
 
     async def _evaluate(self, function: str, argument: Any) -> Any:
         from playwright.async_api import Error

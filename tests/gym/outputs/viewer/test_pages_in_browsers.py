@@ -17,11 +17,11 @@ DISPLAY = (6, 31, 16)
 """A click that plays gen-echo's clue."""
 
 
-def centre(page, mark, size):
+def centre(page, mark, width, height=None):
     """Where a mark lies on the frame, in the frame's own coordinates."""
     ring, screen = (page.locator(selector).bounding_box() for selector in (mark, "#screen"))
-    sides = ("x", "width"), ("y", "height")
-    return [(ring[at] + ring[side] / 2 - screen[at]) / screen[side] * size - 0.5 for at, side in sides]
+    sides = ("x", "width", width), ("y", "height", height or width)
+    return [(ring[at] + ring[side] / 2 - screen[at]) / screen[side] * size - 0.5 for at, side, size in sides]
 
 
 def test_keys_and_sliders_move_by_turn_frame_and_mark(page, story):
@@ -76,18 +76,20 @@ def test_a_turn_shows_the_click_the_expectation_the_looks_and_the_notes_as_text(
         "image2x",
         "3d",
         "isometric",
+        {"name": "skin", "scale": 2, "seed": {"draw": [1, 99]}},
+        {"name": "skin", "scale": 3},
         "text",
         {"name": "text", "style": "hex"},
         Recolor(Reorient("3d", mirror=True), seed=3),
     ],
-    ids=["image2x", "3d", "isometric", "text", "hex", "recoloured-turned-3d"],
+    ids=["image2x", "3d", "isometric", "drawn-skin", "small-skin", "text", "hex", "recoloured-turned-3d"],
 )
 def test_the_page_draws_exactly_what_the_agent_saw(page, tmp_path, renderer):
     vista_gym.run("gen-echo", Follower([DISPLAY]), tmp_path, renderer=renderer)
     open_replay(page, tmp_path, 1, 2)
     with vista_gym.Memory.open(tmp_path) as memory:
         seen, click = memory.inspect(1, 2), memory.renderer.locate(memory.frames(0)[-1], *DISPLAY[1:])
-        assert centre(page, "#click", memory.size(1)[0]) == pytest.approx(click, abs=1)
+        assert centre(page, "#click", *memory.size(1)) == pytest.approx(click, abs=1)
     assert page.text_content("#exact") == seen if isinstance(seen, str) else np.array_equal(canvas(page), seen)
 
 

@@ -48,7 +48,7 @@ class Project:
         done = self.run("vista-gym", "demo")
         assert done.returncode == 0, done.stderr
         assert "score" in done.stdout.lower()
-        assert {"probe", "views.png", "demo.gif"} <= {path.name for path in (self.folder / "runs" / "demo").iterdir()}
+        assert {"study", "views.png", "demo.gif"} <= {path.name for path in (self.folder / "runs" / "demo").iterdir()}
 
 
 @pytest.fixture(scope="module")

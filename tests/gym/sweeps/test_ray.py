@@ -84,6 +84,6 @@ def test_ray_gives_the_local_results_though_a_worker_is_killed(sweep, project, t
         assert here.result.model_dump(exclude=spending) == there.result.model_dump(exclude=spending)
         workers = [event["text"].split() for event in there.transcript.events("log")]
         assert all(key_length == str(len(KEY)) for _, _, key_length in workers)
-        # The killed worker had paid for six moves, and its snapshot held none of them.
-        assert there.result.cost == here.result.cost + (6 if workers and planned.seed == 1 else 0)
+        # The killed worker had paid for six moves, and its snapshot lacked only the one under way.
+        assert there.result.cost == here.result.cost + (1 if workers and planned.seed == 1 else 0)
     assert (project / "out/report.html").exists()

@@ -81,6 +81,8 @@ def test_a_run_on_some_levels_is_scored_on_them_and_verifies(tmp_path, levels):
     result = vista_gym.run("gen-rules", "solver", tmp_path, seed=1, renderer=view, env_args=arguments)
     assert (result.won, result.played_score, np.count_nonzero(result.level_actions)) == (True, 100, 2)
     assert vista_gym.verify(tmp_path)
+    assert vista_gym.fork(tmp_path, tmp_path / "fork", level=levels[1]).played_score == 100
+    assert vista_gym.verify(tmp_path / "fork")
 
 
 def test_levels_end_the_episode_of_a_game_from_a_file(tmp_path):
@@ -160,7 +162,8 @@ def test_a_damaged_cache_is_named(tmp_path, monkeypatch):
 
 
 def test_a_report_counts_the_games_that_were_played_and_not_the_seeds_that_chose_them(tmp_path):
-    game = {"name": "gen-rules", "game_seeds": [50, 51], "levels": [1, 1]}
+    game = {"name": "gen-rules", "rules": 9, "game_seeds": [50, 51], "levels": [1, 1]}
     vista_gym.sweep({"games": [game], "agents": ["solver"], "seeds": [0, 1, 2]}, tmp_path, jobs=1)
     (summary,) = vista_gym.report(tmp_path).sections[0].summaries.values()
     assert (summary.score.games, [row.game_seed for row in summary.rows]) == (2, [50, 50, 51])
+    assert list(summary.game_scores) == [f"gen-rules seed {seed} of rules 9" for seed in (50, 51)]

@@ -141,4 +141,5 @@ class Suite:
         """The name under which a run of this task counts as a game."""
         if self.batches and env_args.get("batch") is not None:
             return f"{task} batch {env_args['batch']}"
-        return f"{task} seed {game_seed_of(env_args, seed)}" if task in self.seeded_games else task
+        rules = "" if env_args.get("rules") is None else f" of rules {env_args['rules']}"
+        return f"{task} seed {game_seed_of(env_args, seed)}{rules}" if task in self.seeded_games else task

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -34,9 +33,3 @@ def own_task(env: gym.Env[Any, Any]) -> Task | None:
     if isinstance(task := getattr(env, "task", None), Task):
         return task
     return own_task(env.env) if isinstance(env, gym.Wrapper) else None
-
-
-def game_seed_of(env_args: Mapping[str, Any], seed: int) -> int:
-    """The seed of the game that an env with these arguments plays after `reset(seed=seed)`."""
-    seeds, fixed = env_args.get("game_seeds"), env_args.get("game_seed")
-    return int(seeds[seed % len(seeds)] if seeds else seed if fixed is None else fixed)

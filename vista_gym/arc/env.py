@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Outcome, parse_action
 from vista_gym.arc.files import Folder, GameSource, find_game
 from vista_gym.arc.local import LocalGame, Position
+from vista_gym.games.catalog import game_seed_of
 from vista_gym.games.level_sets import LevelSet
 from vista_gym.names import unknown, whole_number
 from vista_gym.scoring import rhae
-from vista_gym.task import Task, game_seed_of
+from vista_gym.task import Task
 from vista_gym.views import drawn_view, picture_of, view_for
 from vista_renderers import Draw, make_renderer
 from vista_renderers.composite import is_scheduled

@@ -20,10 +20,10 @@ from vista_gym.arc.controls import ACTION_NAMES
 from vista_gym.arc.engine import CLICK, RESET
 from vista_gym.arc.env import ArcEnv
 from vista_gym.arc.files import MAX_FILE_BYTES, games_folder, scan_games
+from vista_gym.games.catalog import game_seed_of
 from vista_gym.memory.replay import each_turn
 from vista_gym.runs.envs import Env
 from vista_gym.serving.competition import FAILED, INVALID, Command, ListedGame, Observation, Refusal, Step
-from vista_gym.task import game_seed_of
 from vista_gym.views import view_for
 from vista_gym.wrappers.stack import renderer_of
 from vista_renderers import RawGrid, Renderer, make_renderer, views_of

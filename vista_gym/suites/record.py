@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import ArrayLike, NDArray
 
-from vista_gym.task import game_seed_of
+from vista_gym.games.catalog import game_seed_of
 
 type EnvArgs = Mapping[str, Any]
 

@@ -13,12 +13,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from vista_gym.games.catalog import game_seed_of
 from vista_gym.outputs.conditions import Condition, assign_conditions
 from vista_gym.runs.finding import Entry
 from vista_gym.runs.folder import Manifest, RunFolder, record_files
 from vista_gym.suites.record import UNANSWERED, Question
 from vista_gym.suites.registry import find_suite
-from vista_gym.task import Task, game_seed_of
+from vista_gym.task import Task
 
 OUTCOMES = ("near_misses", *UNANSWERED)
 

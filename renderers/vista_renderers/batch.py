@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vista_renderers.base import Renderer, is_cellwise
 from vista_renderers.composite import views_of
 from vista_renderers.draw import Draw
-from vista_renderers.grid import CELLS, COLORS, SIDE, uniform
+from vista_renderers.grid import CELLS, COLORS, SIDE, middle_of, uniform
 
 MAX_TABLE_BYTES = 256 << 20
 
@@ -76,7 +76,7 @@ def _pixels_of_cells(height: int, width: int) -> NDArray[np.intp]:
     """(n, cell): the pixels that show the cell. One that has fewer than the others repeats its last."""
 
     def along(length: int) -> NDArray[np.intp]:
-        ends = np.searchsorted((2 * np.arange(length) + 1) * SIDE // (2 * length), np.arange(SIDE + 1))
+        ends = np.searchsorted(middle_of(np.arange(length), length, SIDE), np.arange(SIDE + 1))
         return np.asarray(np.minimum(ends[:-1] + np.arange(np.diff(ends).max())[:, None], ends[1:] - 1))
 
     return (along(height)[:, None, :, None] * width + along(width)[None, :, None, :]).reshape(-1, CELLS)

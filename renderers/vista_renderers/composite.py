@@ -1,6 +1,6 @@
 """Renderers that are made of others, and finding the view of one turn where a schedule is among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -135,6 +135,31 @@ class Wrapper(Composite):
     PART_NAMES = ("renderer",)
 
     renderer: RendererLike = "image"
+
+
+class Alternatives(Composite):
+    """A renderer that shows one of its `renderers` at a time. Its own methods are those of its first view."""
+
+    renderers: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.renderers, list | tuple) or not 1 <= len(self.renderers) <= MAX_VIEWS:
+            name = type(self).__name__
+            raise ValueError(f"{name}'s renderers must be a list of 1 to {MAX_VIEWS} views, not {self.renderers!r}.")
+
+    @cached_property
+    def views(self) -> tuple[Renderer, ...]:
+        return tuple(view for part in self.parts for view in views_of(part))
+
+    @property
+    def decode(self) -> Callable[[Any], Grid]:
+        """`decode(observation)` of the first view, if all of `views` are lossless."""
+        first, *_ = map(decoder_of, self.views)
+        return first
+
+    @cached_property
+    def _inner(self) -> Renderer:
+        return self.views[0]
 
 
 def views_of(renderer: Renderer) -> tuple[Renderer, ...]:

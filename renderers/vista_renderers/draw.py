@@ -10,9 +10,7 @@ from itertools import repeat
 from typing import Any
 
 from vista_renderers.base import Renderer
-from vista_renderers.composite import MAX_VIEWS, Composite, views_of
-from vista_renderers.grid import Grid
-from vista_renderers.members import decoder_of
+from vista_renderers.composite import Alternatives
 from vista_renderers.registry import built_in, has_draw, make_renderer, renderer_spec
 
 type Spec = dict[str, Any]
@@ -20,7 +18,7 @@ type Spec = dict[str, Any]
 
 @built_in("draw")
 @dataclass(frozen=True, eq=False)
-class Draw(Composite):
+class Draw(Alternatives):
     """One of `renderers` for each episode, in which each `{"draw": [low, high]}` is a number from that range.
 
     The number is whole, with both ends included, unless either end is real. An env gives the spec that it drew as
@@ -30,8 +28,7 @@ class Draw(Composite):
     renderers: Sequence[Any] = ("image", "skin")
 
     def __post_init__(self) -> None:
-        if not isinstance(self.renderers, list | tuple) or not 1 <= len(self.renderers) <= MAX_VIEWS:
-            raise ValueError(f"Draw's renderers must be a list of 1 to {MAX_VIEWS} views, not {self.renderers!r}.")
+        super().__post_init__()
         object.__setattr__(self, "renderers", tuple(map(_spelled_out, self.renderers)))
         for other in (part for part in self.parts if part.space != self.parts[0].space):
             raise ValueError(
@@ -61,22 +58,8 @@ class Draw(Composite):
         ends = (_filled(spec, repeat(end).__next__) for spec in self.renderers for end in (0, _TOP))
         return tuple(dict.fromkeys(map(view_of_spec, ends)))
 
-    @cached_property
-    def views(self) -> tuple[Renderer, ...]:
-        return tuple(view for part in self.parts for view in views_of(part))
-
     def view_number(self, turn: int, level: int) -> int:
         return 0
-
-    @property
-    def decode(self) -> Callable[[Any], Grid]:
-        """`decode(observation)` of the first view, if the views at both ends are lossless."""
-        first, *_ = map(decoder_of, self.views)
-        return first
-
-    @cached_property
-    def _inner(self) -> Renderer:
-        return self.views[0]
 
 
 _TOP = math.nextafter(1, 0)

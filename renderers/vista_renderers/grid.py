@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -64,6 +65,11 @@ def as_picture(observation: ArrayLike, width: int, height: int | None = None) ->
 def pixel_at(x: float, y: float, width: int, height: int | None = None) -> Point | None:
     """The pixel of a picture, by default square, that holds the point; `None` if the point is outside."""
     return (int(x), int(y)) if 0 <= x < width and 0 <= y < (height or width) else None
+
+
+def middle_of(index: Any, length: int, new_length: int) -> Any:
+    """Where the middle of a pixel is, on a side of another length. `index` may be an array."""
+    return (2 * index + 1) * new_length // (2 * length)
 
 
 def uniform(color: int) -> Grid:

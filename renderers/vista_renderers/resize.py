@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vista_renderers.base import is_cellwise, picture_space
 from vista_renderers.composite import Wrapper, require_pictures
-from vista_renderers.grid import SIDE, Grid, Picture, Point, as_picture
+from vista_renderers.grid import SIDE, Grid, Picture, Point, as_picture, middle_of, pixel_at
 from vista_renderers.members import decoder_of, is_lossless, plain_observation
 from vista_renderers.registry import built_in
 
@@ -48,10 +48,8 @@ class Resize(Wrapper):
         return self.render(grid) if self._shrinks else self._wrap(plain_observation(self._inner, grid), grid)
 
     def pick(self, grid: Grid, x: float, y: float) -> Point | None:
-        (width, height), (old_width, old_height) = self._size, self._old_size
-        if not (0 <= x < width and 0 <= y < height):
-            return None
-        return self._inner.pick(grid, _middle(int(x), width, old_width), _middle(int(y), height, old_height))
+        pixel = pixel_at(x, y, *self._size)
+        return pixel and self._inner.pick(grid, *map(middle_of, pixel, self._size, self._old_size))
 
     def locate(self, grid: Grid, x: int, y: int) -> Point | None:
         if (point := super().locate(grid, x, y)) is None:
@@ -60,7 +58,7 @@ class Resize(Wrapper):
         return next((each for each in near if self.pick(grid, *each) == (x, y)), None)
 
     def place(self, x: int, y: int) -> Point:
-        return _middle(x, self._old_size[0], self._size[0]), _middle(y, self._old_size[1], self._size[1])
+        return middle_of(x, self._old_size[0], self._size[0]), middle_of(y, self._old_size[1], self._size[1])
 
     @property
     def decode(self) -> Callable[[Any], Grid]:
@@ -111,11 +109,6 @@ class Resize(Wrapper):
         return any(new < old for new, old in zip(self._size, self._old_size, strict=True))
 
 
-def _middle(index: Any, length: int, new_length: int) -> Any:
-    """Where the middle of a pixel is, on a side of another length."""
-    return (2 * index + 1) * new_length // (2 * length)
-
-
 def _nearest(picture: Picture, size: Point) -> Picture:
-    rows, columns = (_middle(np.arange(new), new, old) for new, old in zip(size[::-1], picture.shape, strict=False))
+    rows, columns = (middle_of(np.arange(new), new, old) for new, old in zip(size[::-1], picture.shape, strict=False))
     return np.asarray(picture.take(columns, axis=1).take(rows, axis=0))

@@ -1,14 +1,12 @@
 """A view that changes as the game goes on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from vista_renderers.base import Renderer, validate_numbers
-from vista_renderers.composite import MAX_VIEWS, Composite, view_number, views_of
-from vista_renderers.grid import Grid
-from vista_renderers.members import decoder_of
+from vista_renderers.base import validate_numbers
+from vista_renderers.composite import MAX_VIEWS, Alternatives, view_number, views_of
 from vista_renderers.registry import RendererLike, built_in, make_renderer
 
 MAX_TURNS = 1_000_000
@@ -16,7 +14,7 @@ MAX_TURNS = 1_000_000
 
 @built_in("schedule")
 @dataclass(frozen=True)
-class Schedule(Composite):
+class Schedule(Alternatives):
     """Goes round `renderers`, to the next one with each level or after `every` turns.
 
     `view_at(schedule, turn, level)` gives a turn's view. The schedule's own methods are those of its first view.
@@ -26,8 +24,7 @@ class Schedule(Composite):
     every: Literal["level"] | int = "level"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.renderers, list | tuple) or not 1 <= len(self.renderers) <= MAX_VIEWS:
-            raise ValueError(f"Schedule's renderers must be a list of 1 to {MAX_VIEWS} views, not {self.renderers!r}.")
+        super().__post_init__()
         object.__setattr__(self, "renderers", tuple(map(make_renderer, self.renderers)))
         self._refuse_draws()
         if len(self.views) > MAX_VIEWS:
@@ -43,20 +40,6 @@ class Schedule(Composite):
     def parts(self) -> tuple[Any, ...]:
         return tuple(self.renderers)
 
-    @cached_property
-    def views(self) -> tuple[Renderer, ...]:
-        return tuple(view for part in self.parts for view in views_of(part))
-
     def view_number(self, turn: int, level: int) -> int:
         index = (level - 1 if self.every == "level" else turn // self.every) % len(self.parts)
         return sum(len(views_of(part)) for part in self.parts[:index]) + view_number(self.parts[index], turn, level)
-
-    @property
-    def decode(self) -> Callable[[Any], Grid]:
-        """`decode(observation)` of the first view, if every view is lossless."""
-        first, *_ = map(decoder_of, self.views)
-        return first
-
-    @cached_property
-    def _inner(self) -> Renderer:
-        return self.views[0]

@@ -9,7 +9,18 @@ from numpy.typing import NDArray
 
 from vista_renderers.base import SEEDS, own_member, picture_space, validate_numbers
 from vista_renderers.flat import CellCoordinates
-from vista_renderers.grid import COLORS, PALETTE, SIDE, Grid, Picture, apply_palette, as_grid, as_picture, seeded
+from vista_renderers.grid import (
+    COLORS,
+    PALETTE,
+    SIDE,
+    Grid,
+    Picture,
+    apply_palette,
+    as_grid,
+    as_picture,
+    middle_of,
+    seeded,
+)
 from vista_renderers.materials import BASE, GROUNDS, PERIOD, THINGS, TILE, TONES, Material, Tones
 from vista_renderers.reading import nearest_template
 
@@ -82,7 +93,7 @@ class Skin(CellCoordinates):
     @cached_property
     def tiles(self) -> Tones:
         """Indices into `palette`, as (colour, row, column, y, x). Rows and columns repeat across the board."""
-        samples = (2 * np.arange(self.scale) + 1) * TILE // (2 * self.scale)
+        samples = middle_of(np.arange(self.scale), self.scale, TILE)
         return np.asarray(_materials_and_tiles(self.seed)[1].take(samples, axis=3).take(samples, axis=4))
 
     @cached_property

@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from vista_gym.arc.engine import RESET, SIDE, Engine, GameError, Grid, Outcome, parse_action
 from vista_gym.arc.files import Folder, GameSource, find_game
-from vista_gym.arc.local import LocalGame, Position
+from vista_gym.arc.local import LocalGame
+from vista_gym.arc.state import EnvState, Scoring
 from vista_gym.games.catalog import game_seed_of
 from vista_gym.games.level_sets import LevelSet
 from vista_gym.names import unknown, whole_number
-from vista_gym.scoring import rhae
 from vista_gym.task import Task
 from vista_gym.views import drawn_view, picture_of, view_for
 from vista_renderers import Draw, make_renderer
@@ -34,52 +34,6 @@ if TYPE_CHECKING:
 
 ACTION_FORM = "An action is three integers (action, x, y), with action from 0 to 7 and x, y from 0 to 63"
 MAX_SEEDS = 1_000_000
-
-
-class Scoring(NamedTuple):
-    """An episode's score and what it is computed from. It changes only when `levels_completed` does."""
-
-    baseline_actions: tuple[int, ...]
-    scored: bool
-    score: float = 0.0
-    finished: tuple[int, ...] = ()
-    """The actions taken for each change of `levels_completed`."""
-
-    def after_level(self, total_actions: int) -> Scoring:
-        """Score as arc-agi does: an action that gains two levels finishes one, and each needs a baseline."""
-        finished = (*self.finished, total_actions - sum(self.finished))
-        scored = self.scored and len(finished) <= len(self.baseline_actions)
-        score = rhae(finished, self.baseline_actions, len(finished)) if scored else 0.0
-        return Scoring(self.baseline_actions, scored, score, finished)
-
-
-@dataclass(frozen=True, slots=True)
-class EnvState:
-    """A point in an episode. It is picklable, and any number of envs may restore it any number of times.
-
-    It holds the seed and the actions, and no object of the game's, so later play can't change it.
-    """
-
-    task: Task
-    position: Position
-    outcome: Outcome
-    grid: bytes = field(repr=False)
-    scoring: Scoring
-    level_actions: tuple[int, ...]
-    generator: dict[str, Any] = field(repr=False, hash=False)
-    generator_seed: int | None
-    view: dict[str, Any] | None = field(default=None, repr=False, hash=False)
-
-    def last_outcome(self) -> Outcome:
-        return self.outcome._replace(frames=(np.frombuffer(self.grid, np.uint8).reshape(SIDE, SIDE).copy(),))
-
-    def generator_like(self, current: np.random.Generator | None) -> np.random.Generator:
-        """A generator in this state: `current` if it already is, as it is throughout a search, or else a new one."""
-        if current and type(bits := current.bit_generator) is np.random.PCG64 and bits.state == self.generator:
-            return current
-        new = getattr(np.random, self.generator["bit_generator"])(0)
-        new.state = self.generator
-        return np.random.Generator(new)
 
 
 class ArcEnv(gym.Env[Any, Any]):

@@ -8,9 +8,10 @@ from contextlib import closing
 import numpy as np
 
 from vista_gym.arc.engine import RESET
-from vista_gym.arc.env import ArcEnv, EnvState
+from vista_gym.arc.env import ArcEnv
 from vista_gym.arc.files import find_game
 from vista_gym.arc.official import OfficialGame
+from vista_gym.arc.state import EnvState
 from vista_gym.bench.measuring import Action, play, seconds
 from vista_gym.bench.results import Figure, Figures
 

@@ -13,7 +13,8 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from vista_gym.arc.engine import RESET, SIDE
-from vista_gym.arc.env import ACTION_FORM, ArcEnv, Scoring, action_mask
+from vista_gym.arc.env import ACTION_FORM, ArcEnv, action_mask
+from vista_gym.arc.state import Scoring
 from vista_gym.arc.vector.env import reset_mask_in, seeds_for
 from vista_gym.arc.vector.infos import Info
 from vista_gym.games.drawing import bars

@@ -50,6 +50,14 @@ def test_an_episode_keeps_its_view_and_the_memory_shows_it(tmp_path, wrapped):
     assert np.array_equal(vista_gym.Memory.open(tmp_path).inspect(1), picture)
 
 
+def test_a_state_that_was_pickled_without_a_view_restores():
+    env = gym.make("vista/gen-slide-v0", renderer="grid").unwrapped
+    grid, _ = env.reset(seed=0)
+    object.__delattr__(state := env.clone_state(), "view")
+    env.reset(seed=1)
+    assert np.array_equal(env.restore_state(state)[0], grid)
+
+
 def test_a_restored_state_has_its_view():
     env = gym.make("vista/gen-slide-v0", renderer=SKINS, game_seed=0).unwrapped
     picture, info = env.reset(seed=0)

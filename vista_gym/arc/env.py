@@ -273,7 +273,7 @@ class ArcEnv(gym.Env[Any, Any]):
         game.go_to(state.position, state.grid)
         self._seed, self._scoring = state.position.seed, state.scoring
         self._level_actions = list(state.level_actions)
-        self._facts |= {"view": state.view} if state.view and self.draws_views else {}
+        self._facts |= {"view": state.view} if self.draws_views and state.view else {}
         self._np_random, self._np_random_seed = state.generator_like(self._np_random), state.generator_seed
         return self._observe(state.last_outcome())
 
